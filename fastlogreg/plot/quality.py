@@ -1,0 +1,86 @@
+"""How good predicted probabilities are, through scikit-learn's displays."""
+
+from typing import Any
+
+import numpy as np
+
+from .canvas import Axes, axes, plain
+
+
+def roc(
+    y: Any,
+    probability: Any,
+    *,
+    positive: Any = None,
+    name: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The ROC curve and the area under it.
+
+    `probability` is that of the label `positive` (by default the later of two in sorted order), or
+    a table with a column for each class. Three classes or more get a curve each, against the rest.
+    Call it again with the same `ax` and another `name` to compare models.
+    """
+    from sklearn.metrics import RocCurveDisplay
+
+    events = _events(y, probability, positive, name)
+    ax = axes(ax)
+    for label, happened, p in events:
+        RocCurveDisplay.from_predictions(
+            happened, p, name=label, ax=ax, plot_chance_level=not ax.lines
+        )
+    ax.set(xlabel="false positive rate", ylabel="true positive rate")
+    return ax
+
+
+def calibration(
+    y: Any,
+    probability: Any,
+    *,
+    positive: Any = None,
+    name: str | None = None,
+    bins: int = 10,
+    ax: Axes | None = None,
+) -> Axes:
+    """The observed share of events against the predicted one, in `bins` groups of equal size.
+
+    The other arguments are those of `roc`.
+    """
+    from sklearn.calibration import CalibrationDisplay
+
+    events = _events(y, probability, positive, name)
+    ax = axes(ax)
+    for label, happened, p in events:
+        CalibrationDisplay.from_predictions(
+            happened, p, n_bins=bins, strategy="quantile", name=label, ax=ax
+        )
+    ax.set(xlabel="predicted probability", ylabel="observed share")
+    return ax
+
+
+def _events(
+    y: Any, probability: Any, positive: Any, name: str | None
+) -> list[tuple[str, np.ndarray, np.ndarray]]:
+    """(curve's label, whether the event happened, its probability) for each curve."""
+    y, p = np.asarray(y), np.asarray(probability, dtype=float)
+    if y.ndim != 1 or len(y) != len(p):
+        raise ValueError(f"y has shape {y.shape}, but there are {len(p)} probabilities.")
+    classes = sorted(set(y.tolist()))
+    # A data frame's columns, as from logit's predict, need not be in sorted order.
+    headers = list(getattr(probability, "columns", []))
+    columns = headers if set(classes) <= set(headers) else classes
+    if len(classes) < 2:
+        raise ValueError(f"y needs two classes or more, but has only {classes}.")
+    if positive is not None and positive not in classes:
+        raise ValueError(f"positive={positive!r} is not among the labels of y, {classes[:20]}.")
+    if positive is not None:
+        wanted = [positive]
+    else:
+        wanted = classes[1:] if len(columns) == 2 else classes
+    if not (p.shape[1:] == (len(columns),) or (p.ndim == 1 and len(wanted) == 1)):
+        raise ValueError(f"y has {len(classes)} classes, but probability has shape {p.shape}.")
+    events = []
+    for label in wanted:
+        title = label if name is None else name if len(wanted) == 1 else f"{name}: {label}"
+        events.append((plain(title), y == label, p if p.ndim == 1 else p[:, columns.index(label)]))
+    return events
