@@ -1,0 +1,1 @@
+"""From a file or data frame, and a formula, to a table of numbers."""

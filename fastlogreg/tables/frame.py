@@ -1,0 +1,215 @@
+"""The columns of any data frame, as numbers or as codes and levels."""
+
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Literal
+
+import narwhals as nw
+import numpy as np
+
+from ..extras import require
+
+pd = require("pandas", "stats")
+
+ColumnType = Literal["number", "boolean", "text", "time"]
+Level = str | int | float | bool
+
+_OBJECT_TYPES: dict[str, ColumnType] = {
+    "boolean": "boolean",
+    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
+    **dict.fromkeys(("date", "datetime"), "time"),
+}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A categorical column: row i holds `levels[codes[i]]`, and code -1 is a missing value."""
+
+    codes: np.ndarray
+    levels: list[Level]
+    ordered: bool = False  # the column's type declares the order of `levels`
+
+    def positions(self, known: Sequence[Level], *, unseen: int) -> np.ndarray:
+        """Each row's index in `known`; -1 where it is missing, else `unseen` where it has none."""
+        lookup = np.array([*find_levels(self.levels, known, unseen), -1], dtype=np.int32)
+        return lookup[self.codes]
+
+
+class Frame:
+    """A pandas, Polars or Arrow table, read a column at a time and never copied whole.
+
+    `first_row` is the position of its first row in a longer table, for messages.
+    """
+
+    def __init__(self, data: Any, first_row: int = 0) -> None:
+        if isinstance(data, Mapping):
+            data = pd.DataFrame(dict(data), copy=False)
+        elif type(data).__name__ == "RecordBatch":
+            data = require("pyarrow", "files").table(data)
+        if not is_frame(data):
+            raise TypeError(
+                f"data must be a pandas, Polars or Arrow table, not {type(data).__name__}."
+            )
+        self._data = nw.from_native(data, eager_only=True)
+        self._keys = {str(key): key for key in self._data.columns}
+        self._series: dict[str, Any] = {}
+        self._labels: dict[str, Labels] = {}
+        self.names = list(self._keys)
+        self.n_rows = len(self._data)
+        self.index = data.index if isinstance(data, pd.DataFrame) else None
+        self.first_row = first_row
+
+    def with_column(self, name: str, values: Any) -> "Frame":
+        """A view with one column replaced, or added without joining `names`."""
+        if np.ndim(values) != 1 or len(values) != self.n_rows:
+            raise ValueError(
+                f"{name} must hold one value for each of the {self.n_rows} rows, "
+                f"but its shape is {np.shape(values)}."
+            )
+        frame = copy.copy(self)
+        frame._series = {**self._series, name: as_series(values)}
+        frame._labels = {key: value for key, value in self._labels.items() if key != name}
+        return frame
+
+    def series(self, name: str) -> Any:
+        """The column as a pandas Series that shares its memory where it can."""
+        if name not in self._series:
+            if name not in self._keys:
+                raise ValueError(no_such_column(name, self.names))
+            self._series[name] = as_series(self._data.get_column(self._keys[name]).to_native())
+        return self._series[name]
+
+    def numbers(self, name: str) -> np.ndarray:
+        """The column in its own numeric type, with NaN where a value is missing."""
+        return to_numbers(self.series(name), name, self.first_row)
+
+    def labels(self, name: str) -> Labels:
+        if name not in self._labels:
+            self._labels[name] = to_labels(self.series(name))
+        return self._labels[name]
+
+
+def is_frame(data: Any) -> bool:
+    return isinstance(nw.from_native(data, eager_only=True, pass_through=True), nw.DataFrame)
+
+
+def as_frame(data: Any, first_row: int = 0) -> Frame:
+    return data if isinstance(data, Frame) else Frame(data, first_row)
+
+
+def frames_of(data: Any) -> Iterator[Frame]:
+    """One read of a table, or of a re-iterable sequence of its chunks."""
+    whole = isinstance(data, Frame | Mapping | np.ndarray) or hasattr(data, "columns")
+    first_row = 0
+    for chunk in [data] if whole or not isinstance(data, Iterable) else data:
+        frame = as_frame(chunk, first_row)
+        first_row += frame.n_rows
+        yield frame
+
+
+def as_series(values: Any) -> Any:
+    """Any one-dimensional sequence as a pandas Series, indexed by position."""
+    if isinstance(values, pd.Series):
+        return values.reset_index(drop=True)
+    column = nw.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(column, nw.Series):
+        return pd.Series(values, copy=False)
+    if isinstance(column.dtype, nw.Enum):
+        return pd.Series(pd.Categorical(column.to_numpy(), column.dtype.categories))
+    if column.dtype == nw.Categorical:  # these list their levels in no meaningful order
+        column = column.cast(nw.String)
+    if column.dtype == nw.String and column.implementation.is_pyarrow():
+        return pd.Series(pd.arrays.ArrowExtensionArray(values))
+    return pd.Series(column.to_numpy(), copy=False)
+
+
+def type_of(series: Any) -> ColumnType:
+    if series.dtype == object:
+        return _OBJECT_TYPES.get(pd.api.types.infer_dtype(series), "text")
+    kind = series.dtype.kind
+    if kind in "iuf":
+        return "number"
+    return "boolean" if kind == "b" else "time" if kind in "mM" else "text"
+
+
+def to_numbers(series: Any, name: str, first_row: int = 0) -> np.ndarray:
+    """Numbers as they are, text parsed, and times as seconds (since 1970, UTC, for dates)."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return series.to_numpy()
+    kind = type_of(series)
+    if kind == "time":
+        if series.dtype.kind != "m":
+            series = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC")
+        series = series.dt.total_seconds()
+    if kind != "text":
+        return series.astype("Float64").to_numpy(np.float64, na_value=np.nan)
+    labels = to_labels(series)
+    parsed = [as_number(level) for level in labels.levels]
+    words = np.array([*(number is None for number in parsed), False])[labels.codes]
+    if words.any():
+        row = int(words.argmax())
+        raise ValueError(
+            f"{name!r} must hold numbers, but row {first_row + row} (counting from 0) "
+            f"holds {series.iloc[row]!r}."
+        )
+    return np.array([*parsed, None], dtype=np.float64)[labels.codes]
+
+
+def to_labels(series: Any) -> Labels:
+    declared = isinstance(series.dtype, pd.CategoricalDtype)
+    if declared:
+        codes, levels = series.array.codes, series.dtype.categories
+    else:
+        codes, levels = pd.factorize(series)
+    return Labels(codes, [plain_level(level) for level in levels.tolist()], declared)
+
+
+def plain_level(level: Any) -> Level:
+    """A label as a value that JSON can hold."""
+    level = level.item() if isinstance(level, np.number | np.bool_) else level
+    return level if isinstance(level, str | int | float) else str(level)
+
+
+def as_number(level: Level) -> float | None:
+    """The number that a label spells, if any; true and false are 1 and 0."""
+    try:
+        return float(level)
+    except ValueError:
+        return {"true": 1.0, "false": 0.0}.get(str(level).strip().lower())
+
+
+def find_levels(levels: Sequence[Level], known: Sequence[Level], absent: int = -1) -> list[int]:
+    """The index in `known` of each of `levels`.
+
+    Text matches the number that it spells: a short file can make "1" look like 1, and the reverse.
+    """
+    exact = {level: index for index, level in enumerate(known)}
+    if all(level in exact for level in levels):
+        return [exact[level] for level in levels]
+    spelt: dict[float | None, int] = {}
+    for index, level in enumerate(known):
+        if isinstance(level, str):
+            number = as_number(level)
+            spelt[number] = absent if number in spelt else index  # "1" or "01"? Neither.
+
+    def respelt(level: Level) -> int:
+        if not isinstance(level, str):
+            return spelt.get(level, absent)
+        number = as_number(level)
+        return absent if number is None else exact.get(number, absent)
+
+    return [exact[level] if level in exact else respelt(level) for level in levels]
+
+
+def no_such_column(name: str, names: Sequence[str]) -> str:
+    close = get_close_matches(name, names, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(names, 20)}."
+    return f"The data has no column {name!r}. {hint}"
+
+
+def listing(values: Sequence[Any], most: int = 8) -> str:
+    """The first few values, for a message."""
+    shown = ", ".join(repr(plain_level(value)) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
