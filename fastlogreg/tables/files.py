@@ -1,0 +1,111 @@
+"""Read CSV, TSV, whitespace-separated and Parquet files as one table of numbers and text."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from .reading.delimited import DelimitedFile
+from .reading.libsvm import is_libsvm
+from .reading.opening import LocalFile, Paths, expand
+from .reading.options import ColumnType, Precedent, ReadOptions
+from .reading.parquet import ParquetFile
+from .reading.scan import pa
+
+__all__ = ["ColumnType", "FileTable", "Precedent", "ReadOptions", "open_files", "read_table"]
+
+
+def open_files(paths: Paths, options: ReadOptions) -> list[LocalFile]:
+    return [LocalFile(path, options.encoding) for path in expand(paths)]
+
+
+class FileTable:
+    """Files that hold the same columns, one after another.
+
+    Creating one reads only the head of each file. A column is "number" (float64, NaN where
+    missing) or "text" (trimmed strings, null where missing), in every batch alike.
+    """
+
+    def __init__(
+        self, files: list[LocalFile], options: ReadOptions, precedent: Precedent | None = None
+    ) -> None:
+        first = _open_table(files[0], options, precedent)
+        self.columns: list[str] = first.names
+        self.row_names: list[str] = first.row_names
+        self.precedent = Precedent(first.names, first.header, first.decimal)
+        self._parts = [first] + [_open_table(f, options, self.precedent) for f in files[1:]]
+
+    @classmethod
+    def open(cls, paths: Paths, **options: Any) -> "FileTable":
+        """`options` are the fields of `ReadOptions`."""
+        settings = ReadOptions(**options)
+        return cls(open_files(paths, settings), settings)
+
+    def has(self, column: str) -> bool:
+        return all(_find(part.names, column) is not None for part in self._parts)
+
+    def types(self, columns: Iterable[str] | None = None) -> dict[str, ColumnType]:
+        """Each column's type, as the first file with values in it shows."""
+
+        def type_of(column: str) -> ColumnType:
+            shown = (part.type_of(_position(part, column)) for part in self._parts)
+            return next((type for type in shown if type), "number")
+
+        return {name: type_of(name) for name in (self.columns if columns is None else columns)}
+
+    def batches(
+        self, types: Mapping[str, ColumnType] | None = None, *, keep_empty_rows: bool = False
+    ) -> Iterator[Any]:
+        """Arrow record batches of the columns in `types`, in file order and in flat memory.
+
+        Blank lines are passed over, and so are rows of bare separators unless `keep_empty_rows`.
+        """
+        types = self.types() if types is None else types
+        plans = [
+            [(name, _position(part, name), type) for name, type in types.items()]
+            for part in self._parts
+        ]
+        for part, plan in zip(self._parts, plans, strict=True):
+            yield from part.batches(plan, keep_empty_rows)
+
+    def read(self, types: Mapping[str, ColumnType] | None = None) -> Any:
+        """All the batches, as a pandas data frame."""
+        batches = list(self.batches(types))
+        if not batches:
+            raise ValueError(f"{self._parts[0].file.name} has no data rows.")
+        table = pa.Table.from_batches(batches)
+        del batches
+        return table.to_pandas(split_blocks=True, self_destruct=True)
+
+
+def read_table(paths: Paths, columns: Iterable[str] | None = None, **options: Any) -> Any:
+    """Read one file, several, a folder or a pattern into a pandas data frame.
+
+    `options` are the fields of `ReadOptions`.
+    """
+    table = FileTable.open(paths, **options)
+    return table.read(table.types(columns))
+
+
+def _open_table(
+    file: LocalFile, options: ReadOptions, precedent: Precedent | None
+) -> DelimitedFile | ParquetFile:
+    if file.is_parquet:
+        return ParquetFile(file, options)
+    if is_libsvm(file):
+        raise ValueError(f"{file.name} is in LIBSVM format, which has no named columns.")
+    return DelimitedFile(file, options, precedent)
+
+
+def _find(names: list[str], column: str) -> int | None:
+    """By exact name, or else by the one name that differs only in case."""
+    if column in names:
+        return names.index(column)
+    alike = [at for at, name in enumerate(names) if name.casefold() == column.casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _position(part: DelimitedFile | ParquetFile, column: str) -> int:
+    position = _find(part.names, column)
+    if position is None:
+        listed = ", ".join(part.names[:20]) + (", ..." if len(part.names) > 20 else "")
+        raise ValueError(f"{part.file.name} has no column {column!r}. Its columns are {listed}.")
+    return position

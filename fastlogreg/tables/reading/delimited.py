@@ -1,0 +1,187 @@
+"""A text file of separated values."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import scan
+from .cells import decimal_shown, is_number, is_plain_number, mostly_numbers, refuse_quantities
+from .layout import WHITESPACE, WORD, find_layout
+from .opening import LocalFile
+from .options import MISSING_NUMBER, MISSING_TEXT, ColumnType, Precedent, ReadOptions
+from .scan import Wanted, duckdb, pa, sql
+
+DATA, NOTHING, EMPTY_CELLS, RAGGED = range(4)  # kinds of row
+# Characters that no table holds: lines stay whole, and NULL means only "no such field".
+_NO_SEPARATOR, _NO_NULL = "\x1f", "\x1e"
+_is_total = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE).fullmatch
+
+
+class DelimitedFile:
+    def __init__(self, file: LocalFile, options: ReadOptions, precedent: Precedent | None) -> None:
+        self.file, self.options, self.precedent = file, options, precedent
+        self.layout = find_layout(file.name, *file.head(), options, precedent)
+        self.names, self.header = self.layout.names, self.layout.header
+        self.row_names = self.names[:1] if self.layout.row_names else []
+        self._parallel = True
+
+    def _sample(self, position: int) -> list[str]:
+        missing = set(self.options.markers(self.names[position], MISSING_NUMBER))
+        return [row[position] for row in self.layout.sample if row[position] not in missing]
+
+    def type_of(self, position: int) -> ColumnType | None:
+        """None where the first rows have no value."""
+        cells = self._sample(position)
+        if not cells or mostly_numbers(cells):
+            return "number" if cells else None
+        refuse_quantities(self.names[position], dict.fromkeys(cells))
+        return "text"
+
+    @cached_property
+    def _decimals(self) -> list[str | None]:
+        samples = map(self._sample, range(len(self.names)))
+        return [decimal_shown(cells) if mostly_numbers(cells) else None for cells in samples]
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The file's decimal mark, where the caller, its numbers or an earlier file settle it."""
+        shown = set(self._decimals) - {None}
+        earlier = self.precedent.decimal if self.precedent else None
+        return self.options.decimal or (shown.pop() if len(shown) == 1 else earlier)
+
+    def _wanted(self, name: str, position: int, type: ColumnType) -> Wanted:
+        if type == "text":
+            return Wanted(name, position, type, self.options.markers(name, MISSING_TEXT))
+        cells = self._sample(position)
+        decimal = self.options.decimal or self._decimals[position] or self.decimal
+        if decimal is None:
+            marks = ",." if self.layout.separator == ";" else ","
+            doubtful = (c for c in cells if is_number(c) and any(mark in c for mark in marks))
+            if example := next(doubtful, None):
+                raise ValueError(
+                    f"{self.file.name}: {example!r} in column {name!r} could have a decimal mark "
+                    "or a thousands mark. Pass --decimal . or --decimal ,"
+                )
+        grouped = (
+            decimal == "," or bool(self.options.decimal) or not all(map(is_plain_number, cells))
+        )
+        markers = self.options.markers(name, MISSING_NUMBER)
+        return Wanted(name, position, type, markers, decimal or ".", grouped)
+
+    def batches(
+        self, columns: Sequence[tuple[str, int, ColumnType]], keep_empty_rows: bool
+    ) -> Iterator[Any]:
+        wanted = [self._wanted(*column) for column in columns]
+        records = rows = waiting = 0
+        last_label = ""
+        for batch in self._records(wanted):
+            kinds = batch.column(len(wanted)).to_numpy()
+            is_data = kinds == DATA
+            keep = is_data | (kinds == EMPTY_CELLS) if keep_empty_rows else is_data
+            ragged = (int(kinds.argmax()), None) if RAGGED in kinds else None
+            if fault := ragged or scan.first_infinite(batch, wanted, is_data):
+                at, column = fault
+                raise self._fault(records + at, rows + int(keep[:at].sum()) + 1, column)
+            records, rows = records + len(batch), rows + int(keep.sum())
+            if not is_data.any():
+                waiting += int(keep.sum())
+                continue
+            # Rows of bare separators count only if data follows: spreadsheets pad files with them.
+            end = len(batch) - int(is_data[::-1].argmax())
+            last_label = batch.column(len(wanted) + 1)[end - 1].as_py()
+            if waiting:
+                yield _empty_rows(waiting, wanted)
+            waiting = int(keep[end:].sum())
+            batch = batch[:end] if keep[:end].all() else batch[:end].filter(pa.array(keep[:end]))
+            yield scan.finish(batch, wanted)
+        is_level = any(row[0] == last_label for row in self.layout.sample[:-1])
+        if rows > 2 and _is_total(last_label.strip()) and not is_level:
+            raise ValueError(f"{self.file.name} ends with a row of totals. Delete that row.")
+
+    def _records(self, wanted: Sequence[Wanted]) -> Iterator[Any]:
+        """The wanted columns, then each row's kind and its first cell."""
+        done = 0
+        while True:
+            try:
+                with scan.connect() as connection:
+                    rows = self._cells(connection)
+                    if done:
+                        rows = rows.limit(1 << 62, done)
+                    for batch in scan.stream(rows, self._expressions(wanted)):
+                        done += len(batch)
+                        yield batch
+                return
+            except (duckdb.Error, OSError) as error:
+                if not self._parallel:
+                    raise scan.unreadable(self.file.name, error) from None
+            # DuckDB's parallel reader stops at line breaks inside quotes and at mixed line ends.
+            self._parallel = False
+            self.file.normalise()
+
+    def _cells(self, connection: Any) -> Any:
+        """Text columns c0, c1, ..., with one to spare; NULL where a row has no such field."""
+        spaced, fields = self.layout.separator == WHITESPACE, range(self.layout.fields + 1)
+        rows = connection.read_csv(
+            self.file.pattern,
+            auto_detect=False,
+            header=False,
+            skiprows=self.layout.skip,
+            sep=_NO_SEPARATOR if spaced else self.layout.separator,
+            quotechar="" if spaced else '"',
+            escapechar="" if spaced else '"',
+            columns={f"c{i}": "VARCHAR" for i in (range(2) if spaced else fields)},
+            na_values=[_NO_NULL],
+            null_padding=True,
+            parallel=self._parallel,
+            compression=self.file.compression,
+            hive_partitioning=False,
+        )
+        if not spaced:
+            return rows
+        words = rows.project(f"regexp_extract_all(c0, '{WORD}') AS words")
+        return words.project(", ".join(f"""trim(words[{i + 1}], '"') AS c{i}""" for i in fields))
+
+    def _expressions(self, wanted: Sequence[Wanted]) -> list[Any]:
+        width, fields = len(self.names), self.layout.fields
+
+        def blank(positions: range) -> str:
+            return f"trim(concat({', '.join(f'c{i}' for i in positions)}), ' \t') = ''"
+
+        too_long = f"c{width} IS NOT NULL AND NOT {blank(range(width, fields + 1))}"
+        kind = f"""CASE
+            WHEN c{width - 1} IS NULL OR ({too_long}) THEN CASE
+                WHEN c0 LIKE '#%' OR c0 = '\x1a' OR {blank(range(fields + 1))} THEN {NOTHING}
+                ELSE {RAGGED} END
+            WHEN c0 >= '!' THEN {DATA}
+            WHEN {blank(range(fields + 1))} THEN {EMPTY_CELLS}
+            ELSE {DATA} END::TINYINT"""
+        values = [
+            scan.parsed(column) if column.type == "number" else scan.cell(column.position)
+            for column in wanted
+        ]
+        return [*values, sql(kind), scan.cell(0)]
+
+    def _fault(self, record: int, row: int, column: Wanted | None) -> ValueError:
+        with scan.connect() as connection:
+            cells = self._cells(connection).limit(1, record).fetchall()[0]
+        cells = [cell.strip() for cell in cells if cell is not None]
+        if _is_total(cells[0]):
+            return ValueError(f"{self.file.name}, data row {row} holds totals. Delete that row.")
+        if column:
+            return scan.not_a_number(self.file.name, row, column.name, cells[column.position])
+        return ValueError(
+            f"{self.file.name}, data row {row} has {len(cells)} fields, not {len(self.names)}: "
+            f"{self.layout.separator.join(cells)[:60]!r}. Mend or delete that row, or pass "
+            "--separator."
+        )
+
+
+def _empty_rows(count: int, wanted: Sequence[Wanted]) -> Any:
+    arrays = [
+        np.full(count, np.nan) if column.type == "number" else pa.nulls(count, pa.string())
+        for column in wanted
+    ]
+    return pa.record_batch(arrays, names=[column.name for column in wanted])
