@@ -1,6 +1,5 @@
 """A text file of separated values."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -14,10 +13,10 @@ from .opening import LocalFile
 from .options import MISSING_NUMBER, MISSING_TEXT, ColumnType, Precedent, ReadOptions
 from .scan import Wanted, duckdb, pa, sql
 
-DATA, NOTHING, EMPTY_CELLS, RAGGED = range(4)  # kinds of row
+DATA, TOTAL, NOTHING, EMPTY_CELLS, RAGGED = range(5)  # kinds of row
 # Characters that no table holds: lines stay whole, and NULL means only "no such field".
 _NO_SEPARATOR, _NO_NULL = "\x1f", "\x1e"
-_is_total = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE).fullmatch
+_TOTALS = ("total", "total:", "totals", "grand total", "sum")
 
 
 class DelimitedFile:
@@ -76,10 +75,10 @@ class DelimitedFile:
     ) -> Iterator[Any]:
         wanted = [self._wanted(*column) for column in columns]
         records = rows = waiting = 0
-        last_label = ""
+        last_kind = DATA
         for batch in self._records(wanted):
             kinds = batch.column(len(wanted)).to_numpy()
-            is_data = kinds == DATA
+            is_data = kinds <= TOTAL
             keep = is_data | (kinds == EMPTY_CELLS) if keep_empty_rows else is_data
             ragged = (int(kinds.argmax()), None) if RAGGED in kinds else None
             if fault := ragged or scan.first_infinite(batch, wanted, is_data):
@@ -91,18 +90,18 @@ class DelimitedFile:
                 continue
             # Rows of bare separators count only if data follows: spreadsheets pad files with them.
             end = len(batch) - int(is_data[::-1].argmax())
-            last_label = batch.column(len(wanted) + 1)[end - 1].as_py()
+            last_kind = kinds[end - 1]
             if waiting:
                 yield _empty_rows(waiting, wanted)
             waiting = int(keep[end:].sum())
             batch = batch[:end] if keep[:end].all() else batch[:end].filter(pa.array(keep[:end]))
             yield scan.finish(batch, wanted)
-        is_level = any(row[0] == last_label for row in self.layout.sample[:-1])
-        if rows > 2 and _is_total(last_label.strip()) and not is_level:
+        is_level = any(row[0].lower() in _TOTALS for row in self.layout.sample[:-1])
+        if last_kind == TOTAL and rows > 2 and not is_level:
             raise ValueError(f"{self.file.name} ends with a row of totals. Delete that row.")
 
     def _records(self, wanted: Sequence[Wanted]) -> Iterator[Any]:
-        """The wanted columns, then each row's kind and its first cell."""
+        """The wanted columns, then each row's kind."""
         done = 0
         while True:
             try:
@@ -155,6 +154,7 @@ class DelimitedFile:
             WHEN c{width - 1} IS NULL OR ({too_long}) THEN CASE
                 WHEN c0 LIKE '#%' OR c0 = '\x1a' OR {blank(range(fields + 1))} THEN {NOTHING}
                 ELSE {RAGGED} END
+            WHEN c0 >= 'G' AND lower(c0) IN {_TOTALS} THEN {TOTAL}
             WHEN c0 >= '!' THEN {DATA}
             WHEN {blank(range(fields + 1))} THEN {EMPTY_CELLS}
             ELSE {DATA} END::TINYINT"""
@@ -162,13 +162,13 @@ class DelimitedFile:
             scan.parsed(column) if column.type == "number" else scan.cell(column.position)
             for column in wanted
         ]
-        return [*values, sql(kind), scan.cell(0)]
+        return [*values, sql(kind)]
 
     def _fault(self, record: int, row: int, column: Wanted | None) -> ValueError:
         with scan.connect() as connection:
             cells = self._cells(connection).limit(1, record).fetchall()[0]
         cells = [cell.strip() for cell in cells if cell is not None]
-        if _is_total(cells[0]):
+        if cells[0].lower() in _TOTALS:
             return ValueError(f"{self.file.name}, data row {row} holds totals. Delete that row.")
         if column:
             return scan.not_a_number(self.file.name, row, column.name, cells[column.position])
