@@ -73,10 +73,8 @@ def _events(
         raise ValueError(f"y needs two classes or more, but has only {classes}.")
     if positive is not None and positive not in classes:
         raise ValueError(f"positive={positive!r} is not among the labels of y, {classes[:20]}.")
-    if positive is not None:
-        wanted = [positive]
-    else:
-        wanted = classes[1:] if len(columns) == 2 else classes
+    evident = classes[1:] if len(columns) == 2 else classes
+    wanted = evident if positive is None else [positive]
     if not (p.shape[1:] == (len(columns),) or (p.ndim == 1 and len(wanted) == 1)):
         raise ValueError(f"y has {len(classes)} classes, but probability has shape {p.shape}.")
     events = []
