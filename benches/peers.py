@@ -134,7 +134,7 @@ def pure_penalty(problem):
 
 
 def penalised(problem):
-    return problem.C < np.inf
+    return np.inf > problem.C
 
 
 def unweighted(problem):

@@ -47,7 +47,7 @@ def test_adapter_states_our_objective(problem, peer, elsewhere):
         pytest.skip(f"{peer.name} is not installed")
     answer = elsewhere.submit(peer.fit, peer.form(problem), problem, 1e-7).result()
     assert Judge(problem).gap(answer) <= PEER_GAP
-    if problem.C == np.inf:
+    if np.inf == problem.C:
         design = np.c_[np.ones(1_000), problem.X.toarray() if problem.is_sparse else problem.X]
         coef, intercept = answer.fits[np.inf]
         p = 1 / (1 + np.exp(-design @ np.r_[intercept, coef[0]]))
