@@ -1,0 +1,119 @@
+"""A tile's rows times coefficients, and the transpose, over dense and sparse columns.
+
+Coefficients, and anything shaped like them, are packed in one flat array: `(n_outputs, width)` for
+the dense columns and the intercept, `(n_sparse, n_outputs)` for the sparse ones, and a spare vector.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .jit import inlined, routine
+from .products import combinations, dots
+from .raw import prefetch
+from .simd import LANES, load, splat, store
+from .tiles import Tile, row_number
+
+_AHEAD = 256  # stored values between a prefetch and its use
+
+
+class Csr(NamedTuple):
+    """Checked CSR arrays. Indices are unsigned, which spares Numba's test for negative ones."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+
+
+class Span(NamedTuple):
+    """The rows that a tile holds: `count` of them, from position `first` among the chosen."""
+
+    chosen: np.ndarray
+    first: int
+    n_rows: int
+
+
+@inlined
+def stored_range(sparse: Csr, span: Span, i: int) -> Any:
+    row = row_number(span.chosen, span.first + i)
+    return np.uint64(sparse.starts[row]), np.uint64(sparse.starts[row + 1])
+
+
+@inlined
+def _value(sparse: Csr, at: int, squared: bool) -> float:
+    value = np.float64(sparse.values[at])
+    return value * value if squared else value
+
+
+@routine
+def _sparse_times(sparse: Csr, span: Span, tile: Tile, packed: np.ndarray, squared: bool) -> None:
+    n_outputs, values, columns = tile.n_outputs, sparse.values, sparse.columns
+    coef = packed[n_outputs * tile.width :]
+    one, two = np.uint64(1), np.uint64(2)
+    for i in range(span.n_rows):
+        start, end = stored_range(sparse, span, i)
+        for ahead in range(np.int64(start) + _AHEAD, np.int64(end) + _AHEAD, 8):
+            prefetch(np.int64(values.ctypes.data) + ahead * values.itemsize)
+            prefetch(np.int64(columns.ctypes.data) + ahead * columns.itemsize)
+        if n_outputs == 1:
+            even, odd = 0.0, 0.0  # two sums hide the latency of one
+            while start + one < end:
+                even += _value(sparse, start, squared) * coef[columns[start]]
+                odd += _value(sparse, start + one, squared) * coef[columns[start + one]]
+                start += two
+            if start < end:
+                even += _value(sparse, start, squared) * coef[columns[start]]
+            tile.scores[0, i] += even + odd
+            continue
+        for k in range(0, n_outputs, LANES):
+            sums = splat(0.0)
+            for at in range(start, end):
+                column = np.int64(columns[at])
+                sums += _value(sparse, at, squared) * load(coef, column * n_outputs + k)
+            store(tile.across, k, sums)
+        for k in range(n_outputs):
+            tile.scores[k, i] += tile.across[k]
+
+
+@routine
+def _sparse_transposed(sparse: Csr, span: Span, tile: Tile, packed: np.ndarray, squared: bool) -> None:
+    n_outputs, columns = tile.n_outputs, sparse.columns
+    out = packed[n_outputs * tile.width :]
+    for i in range(span.n_rows):
+        start, end = stored_range(sparse, span, i)
+        if n_outputs == 1:
+            factor = tile.scores[0, i]
+            for at in range(start, end):
+                out[columns[at]] += factor * _value(sparse, at, squared)
+            continue
+        for k in range(len(tile.across)):  # spare lanes add zeros to the next column
+            tile.across[k] = tile.scores[k, i] if k < n_outputs else 0.0
+        for k in range(0, n_outputs, LANES):
+            factors = load(tile.across, k)
+            for at in range(start, end):
+                place = np.int64(columns[at]) * n_outputs + k
+                store(out, place, load(out, place) + factors * _value(sparse, at, squared))
+
+
+@routine
+def add_scores(sparse: Csr | None, span: Span, tile: Tile, coef: np.ndarray, squared: bool) -> None:
+    """`tile.scores += coef @ X.T` for the loaded rows, or with `X**2` if `squared`."""
+    lines = tile.squares if squared else tile.values
+    if tile.by_row:
+        dots(lines, span.n_rows, tile.width, coef, tile.n_outputs, tile.scores)
+    else:
+        combinations(lines, tile.width, span.n_rows, coef, tile.n_outputs, tile.scores)
+    if sparse is not None:
+        _sparse_times(sparse, span, tile, coef, squared)
+
+
+@routine
+def add_transposed(sparse: Csr | None, span: Span, tile: Tile, out: np.ndarray, squared: bool) -> None:
+    """`out += tile.scores @ X` for the loaded rows, or with `X**2` if `squared`."""
+    lines = tile.squares if squared else tile.values
+    if tile.by_row:
+        combinations(lines, span.n_rows, tile.width, tile.scores, tile.n_outputs, out)
+    else:
+        dots(lines, tile.width, span.n_rows, tile.scores, tile.n_outputs, out)
+    if sparse is not None:
+        _sparse_transposed(sparse, span, tile, out, squared)

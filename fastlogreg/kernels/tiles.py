@@ -1,0 +1,153 @@
+"""Bringing a few rows at a time into a centred float64 tile that stays in cache.
+
+A tile keeps the orientation of its data: a line is a row for C-ordered arrays, and a column for
+everything else. After the dense columns comes a column of ones for the intercept, then zeros up to
+`width`.
+"""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import inlined, routine
+from .raw import KINDS, prefetch, read, read_one
+from .simd import LANES, aligned_zeros, lane_numbers, load, padded, splat, store, where_less
+
+LABELS, WEIGHTS, OFFSETS = range(3)  # lines of `Tile.targets`; there is an offset for each output
+ADDRESS, STEP, KIND, SIZE = range(4)  # fields of a described line
+
+_ROW_TILE_VALUES = 2048  # fits L1; a larger tile leaves memory idle while it is computed
+_COLUMN_TILE_VALUES = 32768  # fits L2; a smaller tile reads columns in runs too short to stream
+
+_ONES = np.ones(LANES)
+ONES = (_ONES.ctypes.data, 0, KINDS[_ONES.dtype], 0)  # an endless line of ones: adjacent, no step
+
+
+class Rows(NamedTuple):
+    """Where the dense columns and the targets lie. Whoever holds this keeps those arrays alive."""
+
+    dense: np.ndarray  # a described line for each column, or the first column's if `by_row`
+    n_dense: int
+    targets: np.ndarray  # described labels, weights and any offsets
+    chosen: np.ndarray  # ascending, distinct row numbers; empty means every row
+
+
+class Tile(NamedTuple):
+    """One thread's scratch memory. It carries nothing from one load to the next."""
+
+    by_row: bool
+    height: int
+    width: int
+    n_outputs: int
+    values: np.ndarray  # (height, width) if `by_row`, else (width, height)
+    squares: np.ndarray  # likewise
+    targets: np.ndarray  # (2 + n_outputs, height)
+    scores: np.ndarray  # (n_outputs, height)
+    shares: np.ndarray  # (2 * n_outputs, height): each p, then each 1 - p
+    across: np.ndarray  # one value for each output of one row
+
+
+def describe(lines: Sequence[np.ndarray]) -> list[tuple[int, int, int, int]]:
+    """Address, step along the first axis, dtype and item size of each array."""
+    return [(a.ctypes.data, a.strides[0], KINDS[a.dtype], a.itemsize) for a in lines]
+
+
+_scratch = threading.local()
+
+
+def thread_tile(by_row: bool, width: int, n_outputs: int) -> Tile:
+    """This thread's tile, kept between calls because small fits would feel the allocation."""
+    key = by_row, width, n_outputs
+    if getattr(_scratch, "key", None) != key:
+        if by_row:  # with many outputs, tall tiles pay for the traffic in coefficients
+            height = padded(min(max(_ROW_TILE_VALUES // width, 1 if n_outputs == 1 else 48), 256))
+        else:  # an odd number of vectors keeps a row out of a single cache set
+            height = padded(min(max(_COLUMN_TILE_VALUES // (width + n_outputs), 64), 512)) | LANES
+        shape = (height, width) if by_row else (width, height)
+        _scratch.tile = Tile(
+            by_row,
+            height,
+            width,
+            n_outputs,
+            values=aligned_zeros(*shape),
+            squares=aligned_zeros(*shape),
+            targets=aligned_zeros(OFFSETS + n_outputs, height),
+            scores=aligned_zeros(n_outputs, height),
+            shares=aligned_zeros(2 * n_outputs, height),
+            across=aligned_zeros(padded(n_outputs)),
+        )
+        _scratch.key = key
+    return _scratch.tile
+
+
+@inlined
+def row_number(chosen: np.ndarray, position: int) -> int:
+    if chosen.size == 0:
+        return position
+    return chosen[position if position < chosen.size else chosen.size - 1]
+
+
+@routine
+def _load_by_row(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: int) -> None:
+    address, step = rows.dense[0, ADDRESS], rows.dense[0, STEP]
+    kind, size = rows.dense[0, KIND], rows.dense[0, SIZE]
+    n_dense, width, chosen, values = rows.n_dense, tile.width, rows.chosen, tile.values
+    whole = n_dense & -LANES
+    # Rows past `count` repeat the first one; their weights are zero.
+    for i in range((count + LANES - 1) & -LANES):
+        here = address + step * row_number(chosen, first + i if i < count else first)
+        ahead = address + step * row_number(chosen, first + i + tile.height)
+        for j in range(0, whole, LANES):
+            prefetch(ahead + j * size)
+            store(values, i * width + j, read(here + j * size, kind, LANES) - load(centre, j))
+        prefetch(ahead + whole * size)
+        tail = read(here + whole * size, kind, n_dense - whole)
+        store(values, i * width + whole, tail - load(centre, whole))
+
+
+@routine
+def _load_line(
+    lines: np.ndarray, j: int, chosen: np.ndarray, first: int, count: int, centre: float, out: np.ndarray
+) -> None:
+    """Write line `j`, less `centre`, to `out[j]`. Lanes past `count` read as zero."""
+    address, step, kind = lines[j, ADDRESS], lines[j, STEP], lines[j, KIND]
+    adjacent, height = step == lines[j, SIZE], out.shape[1]
+    for i in range(0, count, LANES):
+        n = LANES if i + LANES <= count else count - i
+        row = row_number(chosen, first + i)
+        prefetch(address + step * row_number(chosen, first + i + height))
+        if adjacent and (step == 0 or row_number(chosen, first + i + n - 1) == row + n - 1):
+            values = read(address + step * row, kind, n)
+        else:
+            values = splat(0.0)
+            for k in range(n):
+                value = read_one(address + step * row_number(chosen, first + i + k), kind)
+                values = where_less(abs(lane_numbers() - float(k)), 0.5, value, values)
+        store(out, j * height + i, values - centre)
+
+
+@routine
+def load_tile(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: int) -> None:
+    """Load `count` rows from position `first`, and start their scores at their offsets.
+
+    `centre` has `width` values, with -1 for the intercept: columns past the last read as 0.
+    """
+    height = tile.height
+    if tile.by_row:
+        _load_by_row(rows, centre, tile, first, count)
+    else:
+        for j in range(rows.n_dense):
+            _load_line(rows.dense, j, rows.chosen, first, count, centre[j], tile.values)
+        for j in range(rows.n_dense, tile.width):
+            for i in range(0, count, LANES):
+                store(tile.values, j * height + i, splat(-centre[j]))
+    for j in range(len(rows.targets)):
+        _load_line(rows.targets, j, rows.chosen, first, count, 0.0, tile.targets)
+    for k in range(tile.n_outputs):
+        for i in range(0, count, LANES):
+            offset = splat(0.0)
+            if len(rows.targets) > OFFSETS:
+                offset = load(tile.targets, (OFFSETS + k) * height + i)
+            store(tile.scores, k * height + i, offset)

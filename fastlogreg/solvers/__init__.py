@@ -1,0 +1,1 @@
+"""Optimisers. They see a source and a penalty, never the data."""

@@ -1,0 +1,1 @@
+"""Where rows live. A source answers questions about its rows in coefficient-sized messages."""
