@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from .canvas import Axes, axes, labelled, legend, plain
+from .labels import encode, note_missing
 
 # More points than this only cover each other, and draw slowly.
 MAX_POINTS = 4_000
@@ -16,38 +17,42 @@ MAX_POINTS = 4_000
 MIN_POINTS_PER_CLASS = 200
 # Lines along each side of the grid on which boundaries are traced.
 GRID = 200
+COLOURS = tuple(f"C{k}" for k in range(10))
+GREYS = ("0.7", "0.25", "0.5")
 
 
 class Plane:
-    """The two columns of `X` that vary. Others, such as a column of ones, must be constant."""
+    """The labelled rows, in the two columns that vary. Others, such as ones, must be constant."""
 
-    def __init__(self, X: Any, names: Sequence[str] | None) -> None:
+    def __init__(self, X: Any, y: Any, names: Sequence[str] | None) -> None:
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         self.frame = frame if isinstance(frame, nw.DataFrame) else None
-        self.values = np.asarray(X if self.frame is None else self.frame.to_numpy(), dtype=float)
-        if self.values.ndim != 2:
-            raise ValueError(f"X must be a table, but its shape is {self.values.shape}.")
-        width = self.values.shape[1]
-        self.shown = [j for j in range(width) if width == 2 or np.ptp(self.values[:, j]) != 0]
+        values = np.asarray(X if self.frame is None else self.frame.to_numpy(), dtype=float)
+        classes, codes = encode(y)
+        if values.ndim != 2 or len(values) != len(codes):
+            raise ValueError(f"There are {len(codes)} labels, but X has shape {values.shape}.")
+        whole = np.isfinite(values).all(axis=1)
+        self.members = {c: np.flatnonzero(whole & (codes == k)) for k, c in enumerate(classes)}
+        self.count = sum(map(len, self.members.values()))
+        if not self.count:
+            raise ValueError("No row has all its values and a label.")
+        self.values, self.first = values, values[whole.argmax()]
+        varies = ((values != self.first) & whole[:, None]).any(axis=0)
+        self.shown = [0, 1] if len(varies) == 2 else np.flatnonzero(varies).tolist()
         if len(self.shown) != 2:
             raise ValueError(f"A plane needs two columns that vary, but X has {len(self.shown)}.")
         if names is None:
             names = ["x1", "x2"] if self.frame is None else [frame.columns[j] for j in self.shown]
+        if len(names) != 2:
+            raise ValueError(f"The axes need two names, not {len(names)}.")
         self.names = [plain(name) for name in names]
 
-    def draw(self, y: Any, ax: Axes, colours: Sequence[str]) -> None:
-        y = np.asarray(y)
-        if y.shape != (len(self.values),):
-            raise ValueError(f"X has {len(self.values)} rows, but y has shape {y.shape}.")
+    def draw(self, ax: Axes, colours: Sequence[str] = COLOURS) -> None:
         rng = np.random.default_rng(0)
-        classes = sorted(set(y.tolist()))
-        members = {label: np.flatnonzero(y == label) for label in classes}
-        crowded = len(y) > MAX_POINTS // 4
-        styles = zip(cycle(colours), cycle("o^sDvP*X"))
-        # The commonest class is drawn first, under the others.
-        for label, (colour, marker) in zip(classes, styles, strict=False):
-            rows = members[label]
-            quota = max(MIN_POINTS_PER_CLASS, MAX_POINTS * len(rows) // len(y))
+        crowded = self.count > MAX_POINTS // 4
+        styles = zip(cycle(colours), cycle("o^sDvP*"))
+        for (label, rows), (colour, marker) in zip(self.members.items(), styles, strict=False):
+            quota = max(MIN_POINTS_PER_CLASS, MAX_POINTS * len(rows) // self.count)
             kept = rng.choice(rows, quota, replace=False) if quota < len(rows) else rows
             note = f" ({len(kept):,} of {len(rows):,} drawn)" if len(kept) < len(rows) else ""
             ax.scatter(
@@ -57,14 +62,15 @@ class Plane:
                 color=colour,
                 marker=marker,
                 linewidths=0,
-                zorder=2 - len(rows) / len(y),
+                zorder=2 - len(rows) / self.count,  # rare classes lie on top
                 label=plain(label) + note,
             )
         ax.set(xlabel=self.names[0], ylabel=self.names[1])
+        note_missing(ax, len(self.values) - self.count)
 
     def rows_at(self, across: np.ndarray, up: np.ndarray) -> Any:
         """A table like `X` with a row for each point."""
-        rows = np.tile(self.values[0], (across.size, 1))
+        rows = np.tile(self.first, (across.size, 1))
         rows[:, self.shown] = np.column_stack([across.ravel(), up.ravel()])
         if self.frame is None:
             return rows
@@ -77,9 +83,9 @@ def points(X: Any, y: Any, *, names: Sequence[str] | None = None, ax: Axes | Non
 
     `names` labels the two axes; the default is a data frame's own.
     """
-    plane = Plane(X, names)
+    plane = Plane(X, y, names)
     ax = axes(ax)
-    plane.draw(y, ax, [f"C{k}" for k in range(10)])
+    plane.draw(ax)
     legend(ax)
     return ax
 
@@ -99,12 +105,12 @@ def boundaries(
     a textbook solver, or coefficient vectors. A vector that is one longer than a row starts with
     the intercept. `expand` turns rows like those of `X` into the columns that the fits were given.
     """
-    plane = Plane(X, names)
+    plane = Plane(X, y, names)
     ax = axes(ax)
     named = labelled(fits)
     # Colour tells several fits apart; otherwise it is free for the classes.
     several = len(named) > 1
-    plane.draw(y, ax, ["0.7", "0.25", "0.5"] if several else [f"C{k}" for k in range(10)])
+    plane.draw(ax, GREYS if several else COLOURS)
     across, up = np.meshgrid(np.linspace(*ax.get_xlim(), GRID), np.linspace(*ax.get_ylim(), GRID))
     rows = plane.rows_at(across, up)
     rows = rows if expand is None else expand(rows)
