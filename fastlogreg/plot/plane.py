@@ -111,7 +111,8 @@ def boundaries(
     # Colour tells several fits apart; otherwise it is free for the classes.
     several = len(named) > 1
     plane.draw(ax, GREYS if several else COLOURS)
-    across, up = np.meshgrid(np.linspace(*ax.get_xlim(), GRID), np.linspace(*ax.get_ylim(), GRID))
+    sides = [np.linspace(low, high, GRID) for low, high in (ax.get_xlim(), ax.get_ylim())]
+    across, up = np.meshgrid(*sides)
     rows = plane.rows_at(across, up)
     rows = rows if expand is None else expand(rows)
     for k, (label, fit) in enumerate(named):

@@ -64,7 +64,7 @@ def calibration(
 def _events(
     y: Any, probability: Any, positive: Any, name: str | None
 ) -> tuple[list[tuple[str, np.ndarray, np.ndarray]], int]:
-    """(label, whether the event happened, its probability) for each curve; and the rows left out."""
+    """(label, whether the event happened, its probability) for each curve; and rows left out."""
     (classes, codes), p = encode(y), np.asarray(probability, dtype=float)
     if p.shape[:1] != codes.shape:
         raise ValueError(f"There are {len(codes)} labels, but probability has shape {p.shape}.")
