@@ -24,4 +24,6 @@ def shared_data():
 @pytest.fixture(scope="session")
 def answers(shared_data):
     """Published results for the shared sets, by name."""
-    return {entry["name"]: entry for entry in json.loads((shared_data / "answers.json").read_text())}
+    return {
+        entry["name"]: entry for entry in json.loads((shared_data / "answers.json").read_text())
+    }

@@ -76,7 +76,9 @@ def _sparse_times(sparse: Csr, span: Span, tile: Tile, packed: np.ndarray, squar
 
 
 @routine
-def _sparse_transposed(sparse: Csr, span: Span, tile: Tile, packed: np.ndarray, squared: bool) -> None:
+def _sparse_transposed(
+    sparse: Csr, span: Span, tile: Tile, packed: np.ndarray, squared: bool
+) -> None:
     n_outputs, columns = tile.n_outputs, sparse.columns
     out = packed[n_outputs * tile.width :]
     for i in range(span.n_rows):
@@ -108,7 +110,9 @@ def add_scores(sparse: Csr | None, span: Span, tile: Tile, coef: np.ndarray, squ
 
 
 @routine
-def add_transposed(sparse: Csr | None, span: Span, tile: Tile, out: np.ndarray, squared: bool) -> None:
+def add_transposed(
+    sparse: Csr | None, span: Span, tile: Tile, out: np.ndarray, squared: bool
+) -> None:
     """`out += tile.scores @ X` for the loaded rows, or with `X**2` if `squared`."""
     lines = tile.squares if squared else tile.values
     if tile.by_row:

@@ -128,7 +128,12 @@ _gram_vector, _gram_panel = _combine_block(4, 1, True), _combine_block(4, 3, Tru
 
 @routine
 def dots(
-    lines: np.ndarray, n_lines: int, length: int, factors: np.ndarray, n_outputs: int, out: np.ndarray
+    lines: np.ndarray,
+    n_lines: int,
+    length: int,
+    factors: np.ndarray,
+    n_outputs: int,
+    out: np.ndarray,
 ) -> None:
     """`out[k, i] += lines[i] . factors[k]`. Sizes are rounded up to whole vectors."""
     out_stride, stride = lines.shape
@@ -145,7 +150,12 @@ def dots(
 
 @routine
 def combinations(
-    lines: np.ndarray, n_lines: int, length: int, factors: np.ndarray, n_outputs: int, out: np.ndarray
+    lines: np.ndarray,
+    n_lines: int,
+    length: int,
+    factors: np.ndarray,
+    n_outputs: int,
+    out: np.ndarray,
 ) -> None:
     """`out[k] += sum(factors[k, i] * lines[i])`. Sizes are rounded up to whole vectors."""
     factor_stride, stride = lines.shape

@@ -109,7 +109,13 @@ def _load_by_row(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: 
 
 @routine
 def _load_line(
-    lines: np.ndarray, j: int, chosen: np.ndarray, first: int, count: int, centre: float, out: np.ndarray
+    lines: np.ndarray,
+    j: int,
+    chosen: np.ndarray,
+    first: int,
+    count: int,
+    centre: float,
+    out: np.ndarray,
 ) -> None:
     """Write line `j`, less `centre`, to `out[j]`. Lanes past `count` read as zero."""
     address, step, kind = lines[j, ADDRESS], lines[j, STEP], lines[j, KIND]

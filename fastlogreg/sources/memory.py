@@ -107,7 +107,9 @@ class MemorySource(Source):
         if self.n_classes > 2:
             return np.bincount(labels.astype(np.intp), weights, self.n_classes).astype(np.float64)
         if weights is None:
-            events = labels.sum(dtype=float) if labels.dtype.kind == "f" else np.count_nonzero(labels)
+            events = (
+                labels.sum(dtype=float) if labels.dtype.kind == "f" else np.count_nonzero(labels)
+            )
             return np.array([self.n_rows - events, events], np.float64)
         others = ~labels if labels.dtype == bool else 1 - labels
         return np.array([np.einsum("i,i", weights, y, dtype=float) for y in (others, labels)])
@@ -165,7 +167,9 @@ class MemorySource(Source):
             scores = self.table.scores(both[:, :-1], both[:, -1], centre, rows=rows)
             if self.offsets is not None:
                 scores[:, :n_outputs] += self.offsets[rows]
-            movement = margin_movement(scores[:, :n_outputs], scores[:, n_outputs:], self.labels[rows])
+            movement = margin_movement(
+                scores[:, :n_outputs], scores[:, n_outputs:], self.labels[rows]
+            )
             widest = Movement(*map(max, widest, movement))
         return widest
 

@@ -1,0 +1,158 @@
+"""Models of the Hessian, over flattened coefficients. Each includes the L2 term."""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from ..sources.base import Form, whole_hessian
+from .objective import Objective, Point
+
+_JITTER = 1e-14  # of the diagonal: about the rounding error of a Hessian
+_SINGULAR = 1e3 * _JITTER  # a pivot this small is mostly rounding and jitter
+_UNSEEN = 1e-3  # the curvature, in typical rows, that is assumed where none was found
+
+
+class Factor:
+    """The Cholesky factor of a matrix that may be singular, or indefinite by rounding."""
+
+    def __init__(self, matrix: np.ndarray, added: np.ndarray) -> None:
+        """Factor `matrix + diag(added)`, with the least jitter that serves."""
+        self.diagonal = diagonal = matrix.diagonal() + added
+        jitter = _JITTER
+        while True:
+            work = matrix.copy()
+            work.ravel()[:: len(work) + 1] = diagonal * (1 + jitter)
+            self.lower, failed = dpotrf(work.T, 1, 0, 1)  # lower, unclean, in place
+            if not failed:
+                break
+            if jitter > 1:
+                raise FloatingPointError("The Hessian overflowed: scale the columns or weights.")
+            jitter *= 10
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        return dpotrs(self.lower, right, 1)[0]
+
+    @property
+    def singular(self) -> bool:
+        return bool((self.lower.diagonal() ** 2 < _SINGULAR * self.diagonal).any())
+
+
+class Curvature:
+    """`blocks` along the diagonal, plus `diag(added)`, plus an intercept term for each output."""
+
+    blocks = np.empty((0, 0, 0))
+    added: np.ndarray
+    diagonal: np.ndarray  # (n_outputs, n_columns + 1), of the loss alone
+    crossed: np.ndarray  # likewise: each output's row of the Hessian for its intercept
+    complete = False  # whether it estimates every entry of the Hessian
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.shape = objective, objective.shape
+
+    def penalise(self) -> None:
+        """Take up the objective's present penalty."""
+        self.added = self.objective.terms.l2.copy()
+        flat = self.diagonal.ravel() + self.added < 1e-200
+        if flat.any():
+            self.added[flat] = np.tile(unseen_curvature(self.objective), self.shape[0])[flat]
+
+    def solve(self, gradient: np.ndarray) -> np.ndarray:
+        """Unless the model is complete, it does not know that classes' scores can all shift."""
+        if self.complete or self.shape[0] == 1:
+            return self._solve(gradient)
+        step = self._solve(gradient).reshape(self.shape)
+        step -= step.mean(axis=0)
+        return step.ravel()
+
+    def _solve(self, gradient: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def intercept_terms(self, places: np.ndarray) -> np.ndarray:
+        """`U`, for the coefficients at `places`, where the model has a further term `U @ U.T`."""
+        return np.empty((len(places), 0))
+
+
+def unseen_curvature(objective: Objective) -> np.ndarray:
+    return _UNSEEN * objective.mean_weight * np.append(objective.spread**2, 1.0)
+
+
+class BlockCurvature(Curvature):
+    """One matrix for all coefficients, or one for each class."""
+
+    def __init__(self, objective: Objective, blocks: np.ndarray, form: Form) -> None:
+        super().__init__(objective)
+        n_outputs, size = self.shape
+        if not objective.intercept:
+            blocks[:, -1, :] = blocks[:, :, -1] = 0
+        self.complete = form is objective.source.exact_form
+        self.blocks = whole_hessian(blocks, n_outputs)[None] if self.complete else blocks
+        self.diagonal = self.blocks.diagonal(0, 1, 2).reshape(self.shape).copy()
+        self.crossed = blocks[:, -1]
+        if self.complete and n_outputs > 1:
+            # Steps never shift all classes together, so any curvature there is harmless.
+            columns = np.flatnonzero(objective.terms.smooth_columns())
+            grid = self.blocks.reshape(n_outputs, size, n_outputs, size)
+            grid[:, columns, :, columns] += (
+                self.diagonal.min(axis=0)[columns, None, None] / n_outputs
+            )
+
+    def penalise(self) -> None:
+        super().penalise()
+        self._factors: list[Factor] = []
+
+    @property
+    def factors(self) -> list[Factor]:
+        if not self._factors:
+            added = self.added.reshape(len(self.blocks), -1)
+            self._factors = list(map(Factor, self.blocks, added))
+        return self._factors
+
+    def _solve(self, gradient: np.ndarray) -> np.ndarray:
+        if self.complete:
+            return self.factors[0].solve(gradient)
+        return np.concatenate(list(map(Factor.solve, self.factors, gradient.reshape(self.shape))))
+
+
+class DiagonalCurvature(Curvature):
+    """The diagonal that the Hessian would have if each column were centred on its mean."""
+
+    def __init__(self, objective: Objective, moments: np.ndarray) -> None:
+        super().__init__(objective)
+        self.crossed, self.diagonal = moments
+        self.totals = np.maximum(self.crossed[:, -1:], 1e-200)
+        self.means = self.crossed / self.totals * objective.intercept
+        # What is left of a constant column, the intercept's too, must stay positive.
+        self.diagonal = np.maximum(self.diagonal - self.means * self.crossed, 1e-6 * self.diagonal)
+
+    def penalise(self) -> None:
+        super().penalise()
+        self.added += self.diagonal.ravel()
+        self._inverse = 1 / self.added.reshape(self.shape)
+        self._inverse[:, -1] = 0
+
+    def _solve(self, gradient: np.ndarray) -> np.ndarray:
+        gradient = gradient.reshape(self.shape)
+        step = self.means * -gradient[:, -1:]
+        step += gradient
+        step *= self._inverse
+        step[:, -1] = gradient[:, -1] / self.totals[:, 0] - np.vecdot(self.means, step)
+        return step.ravel()
+
+    def intercept_terms(self, places: np.ndarray) -> np.ndarray:
+        outputs = places // self.shape[1]
+        terms = np.zeros((len(places), self.shape[0]))
+        roots = np.sqrt(self.totals[outputs, 0])
+        terms[np.arange(len(places)), outputs] = self.means.ravel()[places] * roots
+        return terms
+
+
+def curvature_at(point: Point, objective: Objective) -> Curvature:
+    """The model that the pass for `point` gathered."""
+    assert point.request is not None
+    assert point.sums.curvature is not None
+    model: Curvature
+    if point.request.form is Form.DIAGONAL:
+        model = DiagonalCurvature(objective, point.sums.curvature)
+    else:
+        model = BlockCurvature(objective, point.sums.curvature, point.request.form)
+    model.penalise()
+    return model

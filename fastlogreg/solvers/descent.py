@@ -1,0 +1,137 @@
+"""The one driver loop: propose a step from the curvature model, judge it, take it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .curvature import BlockCurvature, Curvature, curvature_at
+from .line_search import Step, backtrack, stride
+from .objective import Objective, Point
+from .penalty import Penalty
+from .schedule import Schedule
+from .secants import Secants
+from .status import Status
+from .stopping import Judge, Reach
+
+_ROUGH_STEPS = 50  # steps on a rough model that count as one iteration, as in Newton-CG
+_EXACT_TOL = 1e-14  # a Newton step from here ends at rounding
+_FAR_GAIN = 0.005  # of the objective: a step that gains more will change the curvature
+
+
+class Outcome(NamedTuple):
+    w: np.ndarray
+    status: Status
+    iterations: float
+    loss: float
+    direction: np.ndarray | None = None
+
+
+class Descent:
+    """Keeps its point and curvature between penalties, so each fit of a path starts for free."""
+
+    point: Point
+    model: Curvature
+    reach: Reach
+
+    def __init__(
+        self,
+        objective: Objective,
+        start: np.ndarray | None,
+        diagonal: np.ndarray | None,
+        report: Callable[[float], None],
+    ) -> None:
+        """`diagonal` estimates that of the Hessian at `start`."""
+        self.objective, self.report = objective, report
+        self.schedule = Schedule(objective)
+        null, null_loss = objective.null_model()
+        self.secants = Secants(null.size, self.schedule.pass_cost)
+        w = null if start is None else objective.feasible(start)
+        point = objective.at(w, self.schedule.request(diagonal))
+        if start is not None and not point.value <= null_loss:
+            fresh = objective.at(null, self.schedule.request(None))
+            point = point if point.value < fresh.value else fresh
+        self._move_to(point)
+
+    def change_penalty(self, penalty: Penalty) -> None:
+        objective, old_l2 = self.objective, self.objective.terms.l2
+        objective.set_penalty(penalty)
+        self.point = objective.penalise(self.point.w, self.point.sums, None)
+        self.model.penalise()
+        self.secants.shift_penalty(objective.terms.l2 - old_l2)
+        self.schedule.slow_builds = 0
+
+    def minimise(self, tol: float, max_iterations: float, enough: float = 0.0) -> Outcome:
+        """Descend until the relative gap is under `tol`, or a step would gain under `enough`."""
+        schedule = self.schedule
+        judge = Judge(self.objective, min(tol, _EXACT_TOL) if schedule.small else tol)
+        iterations, overshot, stuck = 0.0, False, False
+        while True:
+            point, step = self.point, self._propose()
+            judge.watch(step)
+            gain = judge.gains[-1]
+            if enough:
+                status = Status.CONVERGED if gain < enough else None
+            else:
+                status = judge.verdict(point, step, self.model, self.reach, stuck)
+            if status is Status.CONVERGED and self.model.complete:  # a last step, for free
+                loss = point.sums.loss + (point.sums.gradient.ravel() @ step.direction) / 2
+                return Outcome(step.target, status, iterations + 1, loss)
+            if status is None and (stuck or iterations >= max_iterations):
+                status = Status.STALLED if stuck else Status.ITERATION_LIMIT
+            if status is not None:
+                direction = judge.separating if status is Status.SEPARATED else None
+                return Outcome(point.w, status, iterations, point.sums.loss, direction)
+
+            iterations += 1 if self.model.complete else 1 / _ROUGH_STEPS
+            if judge.creeping:
+                self._restart(stride(self.objective, point, step))
+                continue
+            far = schedule.small or gain > _FAR_GAIN * point.value or self._reaches_far(step)
+            due = schedule.is_due(judge.ratio, judge.e_folds(point), far, overshot)
+            request = schedule.request(self.model.diagonal) if due else None
+            found = backtrack(self.objective, point, step, request, repeat=schedule.price < 2)
+            if found is None:
+                stuck = not (schedule.improve() or self.secants.pairs)
+                self._restart(point.w)
+                continue
+            trial, length = found
+            overshot = length < 1 or step.slope_at(trial) > -0.3 * step.slope
+            self._move_to(trial, point)
+            self.report(trial.value)
+
+    def _propose(self) -> Step:
+        point, terms = self.point, self.objective.terms
+        if terms.smooth:
+            direction, kinks = self.secants.direction(self.model, point.gradient), 0.0
+            target = point.w + direction
+        else:
+            from .proximal import proximal_target  # its kernel need not load for smooth fits
+
+            target = proximal_target(self.model, self.secants, point)
+            direction = target - point.w
+            kinks = float(terms.l1 @ (np.abs(target) - np.abs(point.w)))
+        return Step(direction, target, kinks, float(point.gradient @ direction) + kinks)
+
+    def _reaches_far(self, step: Step) -> bool:
+        return self.model.complete and self.reach.by_column(step.direction).max() > 1
+
+    def _restart(self, w: np.ndarray) -> None:
+        self.secants.pairs.clear()
+        self._move_to(self.objective.at(w, self.schedule.request(self.model.diagonal)))
+
+    def _move_to(self, point: Point, previous: Point | None = None) -> None:
+        self.point = point
+        if point.request is not None:
+            self.model, self.reach = curvature_at(point, self.objective), Reach(point)
+            if self.model.complete and not self._needs_secants(point, previous):
+                self.secants.pairs.clear()
+                return
+        if previous is not None:
+            self.secants.add(point.w - previous.w, point.gradient - previous.gradient)
+
+    def _needs_secants(self, point: Point, previous: Point | None) -> bool:
+        """Along nearly aliased columns, gradients still show curvature that a Hessian rounds away."""
+        assert isinstance(self.model, BlockCurvature)
+        near = previous is not None and previous.value - point.value < 1e-4 * point.value
+        return near and self.objective.terms.smooth and self.model.factors[0].singular

@@ -1,0 +1,137 @@
+"""The step under L1 or bounds: the exact minimum of the quadratic model plus those terms.
+
+Coordinate descent finds which coefficients are zero or at a bound. Where correlated columns make it
+crawl, Newton steps on the others finish the job.
+"""
+
+import numpy as np
+
+from ..kernels.coordinates import Costs, Quadratic, sweep
+from ..kernels.simd import padded
+from .curvature import Curvature, Factor
+from .objective import Point
+from .secants import Secants
+
+_MOST_ROUNDS = 50
+_SWEEPS = 12  # between Newton steps, which cost about as much
+_EXACT, _ROUGH = 1e-10, 1e-3  # the last sweep's share of the fall, for complete and other models
+
+
+class _Model:
+    """The corrected curvature model, over the coefficients at `places`."""
+
+    def __init__(self, model: Curvature, secants: Secants, places: np.ndarray) -> None:
+        self.blocks, self.places, self.added = model.blocks, places, model.added[places]
+        terms = model.intercept_terms(places)
+        self.rank = terms.shape[1]
+        self.low_rank = np.zeros((padded(self.rank + 2 * len(secants.pairs)), len(places)))
+        self.low_rank[: self.rank] = terms.T
+        self.signs = np.ones(len(self.low_rank))
+        self.scale = 1.0  # the model is this times what is stored
+        pairs = [(step[places], change[places], product) for step, change, product in secants.pairs]
+        if pairs and not model.complete:
+            step, change, product = pairs[-1]
+            moved = np.flatnonzero(step)
+            self.scale = change[moved] @ self.solve(moved, change[moved]) / product
+        for step, change, product in pairs:  # the BFGS updates, unrolled
+            image = self.times(step)
+            if (modelled := step @ image) > 0:
+                self.low_rank[self.rank] = change / np.sqrt(product * self.scale)
+                self.low_rank[self.rank + 1] = image / np.sqrt(modelled)
+                self.signs[self.rank + 1] = -1
+                self.rank += 2
+
+    def by_blocks(self, step: np.ndarray) -> np.ndarray:
+        n_blocks, size, _ = self.blocks.shape
+        spread = np.zeros(n_blocks * size)
+        if size:
+            spread[self.places] = step
+        return (self.blocks @ spread.reshape(n_blocks, size, 1)).ravel()
+
+    def times(self, step: np.ndarray) -> np.ndarray:
+        low_rank = self.low_rank[: self.rank]
+        image = self.added * step + (self.signs[: self.rank] * (low_rank @ step)) @ low_rank
+        return image + self.by_blocks(step)[self.places] if self.blocks.size else image
+
+    def solve(self, free: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Solve with the rows and columns `free` of the model, by Woodbury's identity."""
+        low_rank = self.low_rank[: self.rank, free]
+        sides = np.vstack([right, low_rank])
+        if self.blocks.size:
+            owners, within = np.divmod(self.places[free], self.blocks.shape[1])
+            for block in np.unique(owners):
+                mine = owners == block
+                matrix = self.blocks[block][np.ix_(within[mine], within[mine])]
+                sides[:, mine] = Factor(matrix, self.added[free][mine]).solve(sides[:, mine].T).T
+        else:
+            sides /= self.added[free]
+        if not self.rank:
+            return sides[0]
+        core = np.diag(self.signs[: self.rank]) + low_rank @ sides[1:].T
+        return sides[0] - np.linalg.lstsq(core, low_rank @ sides[0])[0] @ sides[1:]
+
+    def for_kernel(self) -> Quadratic:
+        diagonal = self.added.copy()
+        if self.blocks.size:
+            diagonal += self.blocks.diagonal(0, 1, 2).ravel()[self.places]
+        diagonal = np.maximum(diagonal + self.signs @ self.low_rank**2, 1e-12 * diagonal)
+        low_rank = np.ascontiguousarray(self.low_rank.T)
+        return Quadratic(self.blocks, self.places, self.added, low_rank, self.signs, diagonal)
+
+
+def _newton_on_face(model: _Model, costs: Costs, w: np.ndarray) -> np.ndarray:
+    """Move towards the minimum over the coefficients that are at no kink and no bound."""
+    free = np.flatnonzero(((w != 0) | (costs.l1 == 0)) & (costs.lower < w) & (w < costs.upper))
+    here, kinked = w[free], costs.l1[free] > 0
+    slope = (costs.gradient + model.times(w - costs.origin) + costs.l1 * np.sign(w))[free]
+    direction = -model.solve(free, slope)
+    lower = np.where(kinked & (here > 0), np.maximum(costs.lower[free], 0), costs.lower[free])
+    upper = np.where(kinked & (here < 0), np.minimum(costs.upper[free], 0), costs.upper[free])
+    with np.errstate(divide="ignore", over="ignore"):
+        room = np.abs((np.where(direction > 0, upper, lower) - here) / direction).min(initial=1.0)
+    # Clipping a long step frees many coefficients at once; stopping at the first edge always gains.
+    for length in (*(t for t in (1.0, 0.3, 0.1) if t > room), room * (1 + 1e-15)):
+        moved = w.copy()
+        moved[free] = np.clip(here + length * direction, lower, upper)
+        step = moved - w
+        if slope @ step[free] + step @ model.times(step) / 2 < 0:
+            return moved
+    return w
+
+
+def proximal_target(curvature: Curvature, secants: Secants, point: Point) -> np.ndarray:
+    """The coefficients that minimise the model about `point`."""
+    terms = curvature.objective.terms
+    considered = np.ones(terms.shape, bool)
+    if not curvature.blocks.size:  # among millions of columns, most are plainly staying at zero
+        considered = ((point.w != 0) | (np.abs(point.gradient) >= terms.l1)).reshape(terms.shape)
+        for pair in secants.pairs:
+            considered |= pair.step.reshape(terms.shape) != 0
+    considered[:, -1] = curvature.objective.intercept
+    places = np.flatnonzero(considered)
+    model = _Model(curvature, secants, places)
+    quadratic = model.for_kernel()
+    costs = Costs(
+        point.w[places],
+        point.gradient[places] / model.scale,
+        terms.l1[places] / model.scale,
+        terms.lower[places],
+        terms.upper[places],
+    )
+    target = point.w.copy()
+    target[places] = _minimise(model, quadratic, costs, _EXACT if curvature.complete else _ROUGH)
+    return target
+
+
+def _minimise(model: _Model, quadratic: Quadratic, costs: Costs, tolerance: float) -> np.ndarray:
+    w, fallen = costs.origin.copy(), 0.0
+    for _ in range(_MOST_ROUNDS):
+        step = w - costs.origin
+        products = model.by_blocks(step), model.signs * (model.low_rank @ step)
+        for _ in range(_SWEEPS):
+            fall = sweep(quadratic, costs, w, *products)
+            fallen += fall
+            if not fall > tolerance * fallen:
+                return w
+        w = _newton_on_face(model, costs, w)
+    return w

@@ -1,0 +1,50 @@
+"""L-BFGS: correcting a curvature model by how the gradient changed over recent steps."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.blas import daxpy, ddot
+
+from .curvature import Curvature
+
+_MOST_PAIRS, _FEWEST_PAIRS = 30, 5
+_PASS_SHARE = 0.25  # of a pass's time, which applying the pairs may take
+_PAIR_COST = 1.2  # nanoseconds for each coefficient
+
+
+class Secant(NamedTuple):
+    step: np.ndarray
+    change: np.ndarray  # in the gradient
+    curvature: float  # their product
+
+
+class Secants:
+    def __init__(self, size: int, pass_cost: float) -> None:
+        affordable = int(_PASS_SHARE * pass_cost / (_PAIR_COST * size))
+        self.pairs: deque[Secant] = deque(maxlen=min(max(affordable, _FEWEST_PAIRS), _MOST_PAIRS))
+
+    def add(self, step: np.ndarray, change: np.ndarray) -> None:
+        curvature = ddot(step, change)
+        if curvature > 1e-200:  # else the loss is flat there, or the change is rounding
+            self.pairs.append(Secant(step, change, curvature))
+
+    def shift_penalty(self, l2_change: np.ndarray) -> None:
+        pairs = list(self.pairs)
+        self.pairs.clear()
+        for step, change, _ in pairs:
+            self.add(step, change + l2_change * step)
+
+    def direction(self, model: Curvature, gradient: np.ndarray) -> np.ndarray:
+        """The quasi-Newton step, by the two-loop recursion."""
+        work, weights = -gradient, []
+        for step, change, curvature in reversed(self.pairs):
+            weights.append(ddot(step, work) / curvature)
+            work = daxpy(change, work, a=-weights[-1])
+        work = model.solve(work)
+        if self.pairs and not model.complete:
+            _, change, curvature = self.pairs[-1]
+            work *= curvature / ddot(change, model.solve(change))
+        for step, change, curvature in self.pairs:
+            work = daxpy(step, work, a=weights.pop() - ddot(change, work) / curvature)
+        return work

@@ -1,0 +1,158 @@
+"""The default solver: start from the answer on a sample of the rows, then descend on all."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.threads import single_threaded_blas
+from ..sources import costs
+from ..sources.base import Source
+from .descent import Descent
+from .objective import Objective
+from .penalty import Penalty
+from .status import Status
+
+DEFAULT_TOL = 1e-8
+_LEAST_TOL = 1e-20
+
+_SAMPLE_SHARE = 8  # each sample has this many times fewer rows than the next
+_SAMPLE_ROWS = 12  # for each column; with fewer, a sample's answer is mostly noise
+_SAMPLE_MINORITY = 2  # rows of the rarest class, for each column
+_SAMPLE_STEPS = 10
+_SAMPLE_RIDGE = 0.25  # on a typical value's effect; keeps rare columns from running off
+_WORTH_SAMPLING = 4e5  # nanoseconds a pass
+_BLAS_STAYS_SERIAL = 64  # coefficients; so few start no BLAS threads, and the limit takes time
+
+
+class Solution(NamedTuple):
+    coef: np.ndarray  # (n_outputs, n_columns)
+    intercept: np.ndarray  # (n_outputs,)
+    status: Status
+    iterations: int
+    passes: float  # reads of the data, with samples counted by their share
+    loss: float  # summed, without the penalty
+    centre: np.ndarray  # what was subtracted from each column
+    centred: np.ndarray  # (n_outputs, n_columns + 1): the coefficients as a source takes them
+    direction: np.ndarray | None  # like `centred`; under separation, the loss falls along it
+
+
+def _quiet(value: float) -> None:
+    pass
+
+
+def solve(
+    source: Source,
+    penalty: Penalty = Penalty(),  # noqa: B008  (immutable)
+    *,
+    intercept: bool = True,
+    tol: float = DEFAULT_TOL,
+    max_iterations: int = 100,
+    start: np.ndarray | None = None,
+    report: Callable[[float], None] = _quiet,
+) -> Solution:
+    """Minimise the summed loss plus `penalty`, to within a relative `tol` of the optimum.
+
+    `start` is `(n_outputs, n_columns + 1)`, for uncentred columns. `report` gets the objective
+    after each step.
+    """
+    (solution,) = solve_path(
+        source,
+        [penalty],
+        intercept=intercept,
+        tol=tol,
+        max_iterations=max_iterations,
+        start=start,
+        report=report,
+    )
+    return solution
+
+
+def solve_path(
+    source: Source,
+    penalties: Iterable[Penalty],
+    *,
+    intercept: bool = True,
+    tol: float = DEFAULT_TOL,
+    max_iterations: int = 100,
+    start: np.ndarray | None = None,
+    report: Callable[[float], None] = _quiet,
+) -> Iterator[Solution]:
+    """`solve` for each penalty, starting from the last answer. They must share their bounds."""
+    centre, spread = source.profile
+    if not np.isfinite(centre).all():
+        source.check_values()
+    objective = Objective(source, intercept, centre * intercept, spread)
+    few = math.prod(objective.shape) < _BLAS_STAYS_SERIAL
+    descent, counted = None, 0.0
+    for penalty in penalties:
+        with nullcontext() if few else single_threaded_blas(), np.errstate(all="ignore"):
+            if descent is None:
+                descent = _begin(objective, penalty, _centred(start, objective), report)
+            else:
+                descent.change_penalty(penalty)
+            outcome = descent.minimise(max(tol, _LEAST_TOL), max_iterations)
+            centred = outcome.w.reshape(objective.shape)
+            coef = centred[:, :-1].copy()
+            intercepts = centred[:, -1] - coef @ objective.centre
+        if len(coef) > 1:
+            intercepts -= intercepts.mean()
+        yield Solution(
+            coef,
+            intercepts,
+            outcome.status,
+            math.ceil(outcome.iterations),
+            objective.passes - counted,
+            outcome.loss,
+            objective.centre,
+            centred,
+            None if outcome.direction is None else outcome.direction.reshape(objective.shape),
+        )
+        counted = objective.passes
+
+
+def _centred(start: np.ndarray | None, objective: Objective) -> np.ndarray | None:
+    if start is None:
+        return None
+    w = np.array(start, np.float64)
+    w[:, -1] = w[:, -1] * objective.intercept + w[:, :-1] @ objective.centre
+    return w.ravel()
+
+
+def _begin(
+    objective: Objective,
+    penalty: Penalty,
+    start: np.ndarray | None,
+    report: Callable[[float], None],
+) -> Descent:
+    """A descent that stands at `start` or, without one, at the answer for a sample."""
+    objective.set_penalty(penalty)
+    sample = _sample(objective) if start is None else None
+    if sample is None:
+        return Descent(objective, start, None, report)
+    share = sample.weight / objective.weight
+    ridge = _SAMPLE_RIDGE * sample.mean_weight * objective.spread**2
+    scaled = penalty._replace(l2=penalty.l2 * share + ridge, l1=penalty.l1 * share)
+    descent = _begin(sample, scaled, None, _quiet)
+    # A sample's optimum is itself off by about half a row's loss for each coefficient.
+    noise = math.prod(sample.shape) * sample.mean_weight / 2
+    w = descent.minimise(DEFAULT_TOL, _SAMPLE_STEPS, enough=_SAMPLE_SHARE * noise).w
+    descent = Descent(objective, w, descent.model.diagonal / share, report)
+    objective.passes += sample.passes * sample.source.n_rows / objective.source.n_rows
+    return descent
+
+
+def _sample(objective: Objective) -> Objective | None:
+    """The same problem on fewer rows, if its answer would be a good and cheap start."""
+    source, size = objective.source, objective.shape[1]
+    n_rows = source.n_rows // _SAMPLE_SHARE
+    if n_rows < _SAMPLE_ROWS * size or source.n_rows * costs.row_cost(source) < _WORTH_SAMPLING:
+        return None
+    if n_rows * source.class_weights.min() / objective.weight < _SAMPLE_MINORITY * size:
+        return None
+    sample = source.sample(n_rows)
+    if not sample.class_weights.all():
+        return None
+    return Objective(sample, objective.intercept, objective.centre, objective.spread)

@@ -1,0 +1,166 @@
+"""When a fit may say that it has converged.
+
+A small predicted gain is not proof: the curvature behind it can vanish along the step, as it does
+past an outlier or under separation. A row's curvature changes by at most `exp(|change in its
+score|)`, so the prediction holds if the step moves no score far. That is checked for every row.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ..sources.base import Movement
+from .curvature import BlockCurvature, Curvature
+from .line_search import Step
+from .objective import Objective, Point
+from .status import Status
+
+_SAFE_REACH = 0.3  # for the bound on a step's change to any score, which is loose
+_SAFE_MEASURED_REACH = 0.02
+_COLUMN_ERROR = 1e-4  # that any one coefficient may leave in any score; it matters for rare columns
+_AT_ROUNDING = 1e-15  # a relative gain that the objective cannot show
+_SEPARATION_GAIN = 1e-7  # in rows' weights: separated rows are by then fitted to this
+_SURE_SEPARATION_GAIN = 1e-11
+_NO_HARM = 1e-6  # of a separating step's size
+_MOVEMENT_PASSES = 1
+
+
+class Reach:
+    """Bounds on how far a step moves any score, from the row sizes that came with a Hessian."""
+
+    def __init__(self, point: Point) -> None:
+        assert point.request is not None
+        self.importance, self.farthest = point.request.importance, point.sums.farthest
+
+    @cached_property
+    def _scales(self) -> np.ndarray:
+        assert self.importance is not None
+        return np.sqrt(self.farthest / self.importance)
+
+    def by_column(self, direction: np.ndarray) -> np.ndarray:
+        """A bound for each coefficient. Their Euclidean norm bounds the whole step."""
+        return np.abs(direction.reshape(-1, len(self._scales)) * self._scales).ravel()
+
+
+class Judge:
+    """Watches one minimisation. `tol` is the gap to the optimum, relative to the objective."""
+
+    def __init__(self, objective: Objective, tol: float) -> None:
+        self.objective, self.tol = objective, tol
+        self.gains: list[float] = []
+        self.ratio = 0.0  # of the last predicted gain to the one before; 0 if there was none
+        self.creeping = False  # whether scores still move far for a gain that no longer shows
+        self.separating: np.ndarray | None = None
+        self._suspicions = 0
+
+    def watch(self, step: Step) -> None:
+        gain = max(-step.slope / 2, 0.0)
+        self.ratio = gain / self.gains[-1] if self.gains and self.gains[-1] else 0.0
+        self.gains.append(gain)
+        self.creeping = False
+
+    def e_folds(self, point: Point) -> float:
+        """How far the gain has yet to fall, in powers of e."""
+        return math.log(max(self.gains[-1] / (self.tol * point.value + 1e-300), 10.0))
+
+    def verdict(
+        self, point: Point, step: Step, model: Curvature, reach: Reach, stuck: bool = False
+    ) -> Status | None:
+        """None means go on. If `stuck`, rounding allows no further step."""
+        gain = self.gains[-1]
+        tol = max(self.tol, 1e-9) if stuck or self._stagnant() else self.tol
+        allowed = tol * point.value
+        if not model.complete:
+            return self._rough_verdict(point, step, model, allowed, stuck)
+        assert isinstance(model, BlockCurvature)
+        trusted = 0 < self.ratio < 0.05  # else the model may be some way off
+        small = gain * (2 if trusted else 20) <= allowed
+        tiny = gain < _SEPARATION_GAIN * self.objective.mean_weight and self.ratio > 0.1
+        if not (small or tiny):
+            return None
+        by_column = reach.by_column(step.direction)
+        bound = math.sqrt(by_column @ by_column)
+        # The step will be taken, and leaves an error smaller than itself by about this factor.
+        leftover = math.sqrt(self.ratio) if trusted else 1.0
+        settled = gain <= _AT_ROUNDING * point.value or tol > self.tol
+        if small and not settled and self.objective.terms.smooth and model.factors[0].singular:
+            small = False  # jitter may hide the gain along nearly aliased columns
+        if bound < _SAFE_REACH:
+            accurate = settled or leftover * by_column.max() < _COLUMN_ERROR
+            return Status.CONVERGED if small and accurate else None
+        if trusted and not settled:  # another step costs less than measuring this one
+            return None
+        return self._measured_verdict(point, step, small and settled)
+
+    def _stagnant(self) -> bool:
+        return len(self.gains) > 12 and min(self.gains[-6:]) > 0.7 * min(self.gains[:-6])
+
+    def _measured_verdict(self, point: Point, step: Step, small: bool) -> Status | None:
+        objective = self.objective
+        free = objective.terms.unpenalised().reshape(objective.shape)
+        may_separate = free[:, :-1].any()
+        if not (small or may_separate):
+            return None
+        reach = self._measure(point, step.direction).reach
+        if reach < _SAFE_MEASURED_REACH:
+            return Status.CONVERGED if small else None
+        if may_separate and self._separates(point, step):
+            return Status.SEPARATED
+        self.creeping = small and not self._suspicions
+        return None
+
+    def _measure(self, point: Point, direction: np.ndarray) -> Movement:
+        objective = self.objective
+        objective.passes += _MOVEMENT_PASSES
+        coef, direction = point.w.reshape(objective.shape), direction.reshape(objective.shape)
+        return objective.source.movement(coef, direction, objective.centre)
+
+    def _separates(self, point: Point, step: Step) -> bool:
+        """Whether the step, or the fit itself, raises some margins and lowers none."""
+        objective, terms = self.objective, self.objective.terms
+        whole = point.value < 1e-3 * objective.mean_weight
+        direction = (point.w if whole else step.direction) * terms.unpenalised()
+        if terms.bounded:
+            direction *= np.isinf(np.where(direction > 0, terms.upper, terms.lower))
+        movement = self._measure(point, direction)
+        # An outlier's margin also grows alone, but on a step that is minute for ordinary rows.
+        typical = np.abs(direction.reshape(objective.shape) * np.append(objective.spread, 1)).max()
+        harmless = _NO_HARM * min(movement.gain, typical)
+        if not movement.near_harm < harmless:
+            return False
+        self.separating = direction
+        self._suspicions += 1
+        # Rows that are already decided may be harmed on the way to a finite optimum, so wait.
+        sure = (
+            self.gains[-1] < _SURE_SEPARATION_GAIN * objective.mean_weight or self._suspicions > 9
+        )
+        return movement.harm < harmless or sure
+
+    def _rough_verdict(
+        self, point: Point, step: Step, model: Curvature, allowed: float, stuck: bool
+    ) -> Status | None:
+        """A rough model's prediction proves nothing, so it takes a bound or a long calm."""
+        objective = self.objective
+        if point.value < _SEPARATION_GAIN * objective.mean_weight and self._separates(point, step):
+            return Status.SEPARATED
+        if self.gains[-1] > allowed:
+            return None
+        residual = objective.terms.least_subgradient(point.w, point.gradient)
+        if self._gap_bound(point, residual.reshape(objective.shape), model) <= allowed:
+            return Status.CONVERGED
+        window = max(6, len(self.gains) // 5)
+        calm = stuck or (len(self.gains) > window and 10 * sum(self.gains[-window:]) <= allowed)
+        return Status.CONVERGED if calm else None
+
+    def _gap_bound(self, point: Point, residual: np.ndarray, model: Curvature) -> float:
+        """The duality gap `|g|**2 / (2 * l2)`, with each intercept moved to its optimum."""
+        objective = self.objective
+        if not residual.any():
+            return 0.0
+        l2 = objective.terms.l2[: objective.shape[1] - 1]
+        if not l2.all():
+            return math.inf
+        shifts = residual[:, -1] / np.maximum(model.crossed[:, -1], 1e-200)
+        rest = residual[:, :-1] - shifts[:, None] * model.crossed[:, :-1]
+        return float(np.vdot(rest, rest / l2) + shifts @ residual[:, -1]) / 2
