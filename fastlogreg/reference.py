@@ -19,6 +19,7 @@ from .runs.result import Result
 from .runs.run import ROUNDING, Run
 from .runs.steps import Decay, Schedule, Steps
 from .solvers.status import Status
+from .sources.base import LARGEST_VALUE
 
 __all__ = [
     "Decay",
@@ -168,7 +169,7 @@ def newton(
     n, d = X.shape
     limit = arguments.count("iterations", iterations, 0)
     run = Run(X, d, limit, start, tol, time_limit, record_every, progress)
-    arguments.refuse_cells(X, arguments.LARGEST_VALUE)
+    _row_lengths(X)  # refuses values that are not finite or are too large
     steepest = _hessian(X, y, np.zeros(n))  # the curvature is greatest at zero
     scale = np.sqrt(steepest.diagonal())
     scale[scale == 0] = 1
@@ -190,9 +191,9 @@ def newton(
             size = 1 + np.abs(w * scale).max()
             slope, reach = np.abs(g / scale).max(), steps.NEWTON_REACH * size
             step = _solve(H, g)
-            unexplained = np.abs((g - H @ step) / scale).max()
-            if not (unexplained <= slope / 2 and np.abs(step * scale).max() <= reach):
+            if not np.abs((g - H @ step) / scale).max() <= slope / 2:  # H has underflowed
                 step = _solve(H + slope / reach * steepest, g)
+            step /= max(1, np.abs(step * scale).max() / reach)
             last = np.abs(step * scale).max() <= steps.NEWTON_LAST_STEP * size
             last &= g @ step <= steps.NEWTON_LAST_FALL * cost
             if not damped:
@@ -284,8 +285,8 @@ def _rule(name: str) -> Callable[[np.ndarray], np.ndarray]:
 def _row_lengths(X: Any) -> tuple[float, float]:
     with np.errstate(all="ignore"):
         squares = (X * X).sum(axis=1)
-    if not squares.max() < arguments.LARGEST_VALUE**2:
-        arguments.refuse_cells(X, arguments.LARGEST_VALUE)
+    if not squares.max() <= LARGEST_VALUE**2:
+        arguments.refuse_cells(X)
     return squares.max(), squares.mean()
 
 

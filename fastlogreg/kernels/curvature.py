@@ -49,7 +49,7 @@ class Blocks(NamedTuple):
 
 
 @routine
-def _square(tile: Tile) -> None:
+def square_tile(tile: Tile) -> None:
     for at in range(0, tile.values.size, LANES):
         value = load(tile.values, at)
         store(tile.squares, at, value * value)
@@ -66,7 +66,7 @@ def add_moments(
             p = load(tile.shares, k * height + i)
             q = load(tile.shares, (tile.n_outputs + k) * height + i)
             store(tile.scores, k * height + i, load(tile.targets, WEIGHTS * height + i) * p * q)
-    _square(tile)
+    square_tile(tile)
     for power in range(2):
         add_transposed(sparse, span, tile, moments[power], power == 1)
 
@@ -112,7 +112,7 @@ def add_blocks(sparse: Csr | None, span: Span, tile: Tile, blocks: Blocks) -> No
     for i in range(0, span.n_rows, LANES):
         store(tile.scores, i, splat(0.0 if measured else 1.0))
     if measured:
-        _square(tile)
+        square_tile(tile)
         one_output = Tile(
             tile.by_row, height, width, int(measured), values, tile.squares, tile.targets,
             tile.scores, tile.shares, tile.across,

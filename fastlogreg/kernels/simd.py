@@ -115,6 +115,7 @@ _define_arithmetic((operator.sub, operator.isub), "fsub")
 _define_arithmetic((operator.mul, operator.imul), "fmul")
 _define_arithmetic((operator.truediv, operator.itruediv), "fdiv")
 _define_unary(operator.neg, lambda builder, a: builder.fneg(a))
+_define_unary(math.sqrt, lambda builder, a: call_llvm(builder, f"llvm.sqrt.v{LANES}f64", VECTOR, a))
 _define_unary(abs, lambda builder, a: call_llvm(builder, f"llvm.fabs.v{LANES}f64", VECTOR, a))
 
 

@@ -6,10 +6,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-# Beside a larger value, a step taken from the data's scale no longer moves any other column.
-LARGEST_VALUE = 1e50
+from ..sources.table import as_table
 
 
 def real_array(name: str, values: ArrayLike) -> np.ndarray:
@@ -56,24 +54,9 @@ def coefficients(w: ArrayLike | None, n_columns: int, name: str = "w") -> np.nda
     return array
 
 
-def refuse_cells(X: Any, limit: float = np.inf) -> None:
-    """Name the first cell that is NaN or not below `limit`, if any.
-
-    This reads all of X, so it is for after a result has shown that something is wrong.
-    """
-    values = sparse.coo_array(X) if sparse.issparse(X) else None
-    cells = real_array("X", X) if values is None else values.data
-    bad = np.argwhere(~(np.abs(cells) < np.float64(limit)))
-    if not len(bad):
-        return
-    place = tuple(bad[0])
-    row, column = place if values is None else (values.row[place], values.col[place])
-    value = cells[place]
-    if np.isfinite(value):
-        problem = f"{value:g}, which is too large to solve with"
-    else:
-        problem = "NaN" if np.isnan(value) else "infinity"
-    raise ValueError(f"X holds {problem}, in row {row}, column {column}.")
+def refuse_cells(X: Any) -> None:
+    """Name a cell that is NaN, infinite or too large, once a result has shown that one may be."""
+    as_table(X).check_values()
 
 
 def refuse_overflow(X: Any) -> NoReturn:

@@ -22,6 +22,10 @@ class Batches(NamedTuple):
     def per_epoch(self) -> int:
         return -(-self.n_rows // self.size)
 
+    @property
+    def last_size(self) -> int:
+        return self.size if self.replace else self.n_rows - (self.per_epoch - 1) * self.size
+
     def blocks(self, rng: np.random.Generator, updates: int) -> Iterator[np.ndarray]:
         """Arrays with a line of row numbers for each epoch; its batches follow one another."""
         n_epochs = -(-updates // self.per_epoch)

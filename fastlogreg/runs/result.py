@@ -13,7 +13,7 @@ class History:
 
     cost: np.ndarray  # mean log loss over all rows
     coef: np.ndarray  # (records, columns)
-    seconds: np.ndarray  # since the solver was called
+    seconds: np.ndarray  # since the first update began
     updates: np.ndarray  # so far
     passes: np.ndarray  # the same, in epochs
 

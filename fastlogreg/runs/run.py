@@ -1,7 +1,8 @@
 """One call of a textbook solver: its count, its clock, its history and its verdict."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
@@ -13,19 +14,21 @@ from ..solvers.status import Status
 from . import arguments
 from .result import History, Result
 
-# Without `record_every`, a history is thinned to stay within this many records and this many values.
+# Without `record_every`, a history is thinned to at most this many records and values.
 MOST_RECORDS = 1000
 MOST_RECORDED_VALUES = 1 << 21
 # A loss counts as having risen only by more than rounding can explain.
 ROUNDING = 1e-12
-# SGD's noise can outweigh all that there is to gain; a step from the data then tries again, smaller.
+# SGD's noise can outweigh all that there is to gain; a default step is then tried smaller.
 SHRINKAGES = (1.0, 1 / 8, 1 / 64, 1 / 512)
+# Nanoseconds between reports from a compiled loop: calls from Python against a prompt stop.
+BURST_COST, BURSTS_IN_LIMIT = 5e6, 50
 
 MESSAGES = {
     Status.CONVERGED: "Converged after {} updates.",
     Status.ITERATION_LIMIT: "Ran all {} updates.",
     Status.TIME_LIMIT: "Reached the time limit after {} updates.",
-    Status.SEPARATED: "After {} updates the classes are fully separated, so the loss has no minimum.",
+    Status.SEPARATED: "After {} updates the classes are separated: the loss has no minimum.",
     Status.STALLED: "No step lowers the loss after {} updates.",
 }
 ADVICE = " Use a smaller step or the default one, or standardise the columns."
@@ -46,7 +49,6 @@ class Run:
         progress: bool,
         per_epoch: int = 1,
     ) -> None:
-        self._began = perf_counter()
         self._X, self.limit, self.per_epoch, self._progress = X, limit, per_epoch, progress
         self.start = arguments.coefficients(start, n_columns, "start")
         self.tol = None if tol is None else arguments.amount("tol", tol)
@@ -80,9 +82,17 @@ class Run:
         if self.done % self.every == 0:
             self._known_costs[self.done] = cost
 
-    def room(self, wanted: int) -> int:
-        """How many updates, of `wanted`, the loop may make before it reports."""
-        return int(min(wanted, self.limit - self.done, self._most * self.every))
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        """Compiling a kernel is no part of a solver's time."""
+        stopped = perf_counter()
+        yield
+        self._began += perf_counter() - stopped
+
+    def room(self, update_cost: float, least_cost: float) -> int:
+        """How many updates the loop may make before it reports. Costs are rough nanoseconds."""
+        cost = max(least_cost, min(BURST_COST, self._seconds * 1e9 / BURSTS_IN_LIMIT))
+        return int(min(1 + cost / update_cost, self.limit - self.done, self._most * self.every))
 
     def moved(self, coef: np.ndarray, count: int = 1, trace: np.ndarray | None = None) -> None:
         """Count updates that ended at `coef`.
@@ -120,6 +130,7 @@ class Run:
         safe_step: bool = False,
     ) -> Result:
         """Run `loop(start, factor on the step)`; `costs` gives the loss of each row of a matrix."""
+        self._began = perf_counter()
         for shrinkage in SHRINKAGES if safe_step else (1.0,):
             self._reset()
             with np.errstate(all="ignore"):

@@ -85,8 +85,7 @@ class Steps:
         return Schedule(0.0, float(self.step or DEFAULT_RATES[self.rule]))
 
 
-# Where curvature has underflowed, Newton adds enough of the Hessian at zero to keep a step within
-# this many times the coefficients' size: fewer steps against more halvings.
+# Newton's longest step, as a multiple of the coefficients: fewer steps against more halvings.
 NEWTON_REACH = 1e4
 NEWTON_HALVINGS = 60
 ARMIJO = 1e-4

@@ -1,0 +1,80 @@
+"""Penalties and bounds for SGD, at a cost that follows a row's values and not the column count.
+
+A coefficient is brought up to date only when a row needs it: one proximal step, as long as all the
+steps that it has missed. The optimum is a fixed point of such a step, whatever its length.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .jit import inlined, kernel
+from .linear import Csr
+from .simd import LANES, lane, load, store, where_less
+from .single_rows import stored
+
+
+class Terms(NamedTuple):
+    """What the estimators add to textbook SGD. Arrays are packed, and are for the mean loss."""
+
+    rates: np.ndarray  # a factor on each coefficient's step; `l2`, `l1` and `drift` include it
+    l2: np.ndarray
+    l1: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    # Variance reduction: a row's gradient at `anchor` is taken off its own, and `drift`, the mean
+    # of those gradients, is added back. Without it `anchor` is empty and `drift` is zero.
+    anchor: np.ndarray
+    drift: np.ndarray
+    clock: np.ndarray  # (1,): the sum of the steps so far
+    settled: np.ndarray  # the clock when each was last brought up to date: all dense, each sparse
+    per_weight: float  # one over the mean weight
+
+
+@inlined
+def _clip(a: Any, low: Any, high: Any) -> Any:
+    return where_less(a, low, low, where_less(high, a, high, a))
+
+
+@inlined
+def _settled(terms: Terms, coef: np.ndarray, at: int, step: float) -> Any:
+    """The vector of coefficients from `at`, after a proximal step."""
+    w = load(coef, at) - step * load(terms.drift, at)
+    threshold = step * load(terms.l1, at)
+    w = (w - _clip(w, -threshold, threshold)) / (1.0 + step * load(terms.l2, at))
+    return _clip(w, load(terms.lower, at), load(terms.upper, at))
+
+
+@inlined
+def _settle_dense(terms: Terms, coef: np.ndarray, n_dense: int) -> None:
+    step, terms.settled[0] = terms.clock[0] - terms.settled[0], terms.clock[0]
+    for at in range(0, n_dense, LANES):
+        store(coef, at, _settled(terms, coef, at, step))
+
+
+@inlined
+def _settle_column(terms: Terms, coef: np.ndarray, n_dense: int, n: int, column: int) -> None:
+    step, terms.settled[1 + column] = terms.clock[0] - terms.settled[1 + column], terms.clock[0]
+    first = n_dense + column * n
+    for k in range(0, n, LANES):
+        values = _settled(terms, coef, first + k, step)
+        for i in range(min(LANES, n - k)):
+            coef[first + k + i] = lane(values, i)
+
+
+@inlined
+def settle_row(
+    terms: Terms, sparse: Csr | None, row: int, coef: np.ndarray, width: int, n_outputs: int
+) -> None:
+    """Bring up to date the coefficients that `row` meets."""
+    _settle_dense(terms, coef, n_outputs * width)
+    if sparse is not None:
+        for at in stored(sparse, row):
+            _settle_column(terms, coef, n_outputs * width, n_outputs, np.int64(sparse.columns[at]))
+
+
+@kernel
+def settle_all(terms: Terms, coef: np.ndarray, width: int, n_outputs: int) -> None:
+    _settle_dense(terms, coef, n_outputs * width)
+    for column in range(len(terms.settled) - 1):
+        _settle_column(terms, coef, n_outputs * width, n_outputs, column)
