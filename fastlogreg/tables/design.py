@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -15,7 +15,7 @@ from .formula import Columns, Outline, outline_of
 from .frame import ColumnType, Frame, Labels, Level, as_frame, frames_of, listing
 from .survey import Survey, complete_rows, reference_for, refuse_damaged_numbers
 from .target import Target, index_of
-from .terms import Term, code_terms, dense_columns, sparse_block
+from .terms import Parts, Term, code_terms, dense_columns, sparse_block
 
 Unseen = Literal["error", "missing", "reference"]
 
@@ -28,6 +28,7 @@ class Rows:
     kept: np.ndarray | None
     labels: np.ndarray | None = None  # class codes, or counts of successes
     n_unseen: int = 0  # rows with a level that the fit never saw
+    parts: Parts = field(default_factory=dict)  # what the table was built from
 
     def select(self, values: np.ndarray) -> np.ndarray:
         """From one value for each row of the frame to one for each row of the table."""
@@ -168,7 +169,7 @@ class Design:
         required = [*required, *([target.column] if target.column else [])]
         kept = complete_rows(values, frame, required, fitting=True, screen=screen)
         rows = self._rows(frame, values[1:], kept, "error")
-        return Rows(rows.table, kept, self._labels(values[0][1], kept))
+        return replace(rows, labels=self._labels(values[0][1], kept))
 
     def labels(self, data: Any) -> np.ndarray:
         """Every row's class code, -1 where it is missing; or its count of successes."""
@@ -205,18 +206,28 @@ class Design:
                     f"{value.levels[value.codes[row]]!r} in row {frame.first_row + row} (counting "
                     "from 0), which the fit never saw. Pass unseen='missing' or unseen='reference'."
                 )
-            codes[new] = factor.reference
+            codes[new] = factor.reference or 0
             strangers |= new
         if unseen == "missing" and strangers.any():
             kept = ~strangers if kept is None else kept & ~strangers
         if kept is not None:
             parts = {name: [x[kept] for x in columns] for name, columns in parts.items()}
         n_rows = frame.n_rows if kept is None else int(kept.sum())
-        dense = dense_columns(self._dense, parts)
-        if dense and len(dense) == len(self.names):
-            return Rows(Table(dense), kept, n_unseen=int(strangers.sum()))
-        sparse = sparse_block(self._sparse, parts, n_rows)
-        return Rows(Table(dense or None, sparse), kept, n_unseen=int(strangers.sum()))
+        return Rows(self.table(parts, n_rows), kept, None, int(strangers.sum()), parts)
+
+    def table(self, parts: Parts, n_rows: int) -> Table:
+        """The table for these values of the factors."""
+        has_sparse = self.n_dense < len(self.names)
+        sparse = sparse_block(self._sparse, parts, n_rows) if has_sparse else None
+        return Table(dense_columns(self._dense, parts), sparse, self.names, n_rows)
+
+    @property
+    def references(self) -> dict[str, Level]:
+        """The level that each category's others are compared with, where there is one."""
+        coded = [f for term in self.terms for f in itertools.compress(term.factors, term.reduced)]
+        return {
+            f.name: f.levels[f.reference] for f in coded if f.levels and f.reference is not None
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values. Refuses a formula that `from_dict` would not run."""

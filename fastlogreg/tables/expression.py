@@ -69,7 +69,7 @@ class Expression(ast.NodeTransformer):
         words = {_word(node) for node in self._nodes()}
         self.handles_missing = not _HANDLES_MISSING.isdisjoint(words)
         self._context = {name: context[name] for name in words if context and name in context}
-        for name in _FUNCTIONS:
+        for name in _FUNCTIONS.keys() & {"np", *map(_called, self._nodes())}:
             self._context.pop(name, None)
         if states is not None:
             for (_, transform), state in zip(self._calls.values(), states, strict=True):
@@ -87,6 +87,15 @@ class Expression(ast.NodeTransformer):
     def column(self) -> str | None:
         """The column's name, if the value is one column as it stands."""
         return self._aliases.get(self._tree.id) if isinstance(self._tree, ast.Name) else None
+
+    @property
+    def is_condition(self) -> bool:
+        """Whether the value is true or false by its form, as in `I(x > 0)`."""
+        node = self._tree
+        while isinstance(node, ast.Call) and _called(node) == "I" and node.args:
+            node = node.args[0]
+        logical = isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
+        return logical or isinstance(node, ast.Compare)
 
     @property
     def transforms(self) -> list[Transform]:
@@ -151,7 +160,7 @@ class Expression(ast.NodeTransformer):
         return isinstance(node.op, ast.Pow) and not on_columns and not small
 
     def _run(self, tree: ast.expr, names: dict[str, Any], available: Sequence[str]) -> Any:
-        scope = {**self._context, **_FUNCTIONS, **names}
+        scope = {**_FUNCTIONS, **self._context, **names}
         scope |= {alias: transform for alias, (_, transform) in self._calls.items()}
         for name in {_word(node) for node in ast.walk(tree)} & {"contr", *_CONTRASTS}:
             scope[name] = require("formulaic.transforms", "stats").TRANSFORMS[name]

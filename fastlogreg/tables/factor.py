@@ -124,10 +124,10 @@ class Factor:
         return sp.eye_array(width, format="csr")[:, int(reduced and self.levels is not None) :]
 
     @property
-    def reference(self) -> int:
-        """The index of the level that the others are compared with."""
+    def reference(self) -> int | None:
+        """The index of the level that its contrasts compare the others with, if there is one."""
         uncoded = np.flatnonzero(abs(self.coding(reduced=True)).sum(axis=1) == 0)
-        return int(uncoded[0]) if uncoded.size else 0
+        return int(uncoded[0]) if uncoded.size else None
 
     def to_dict(self) -> dict[str, Any]:
         saved: dict[str, Any] = {"name": self.name}

@@ -73,6 +73,16 @@ class Frame:
         frame._labels = {key: value for key, value in self._labels.items() if key != name}
         return frame
 
+    def check_aligned(self, name: str, values: Any) -> None:
+        """Values are matched by position, which is a mistake if they are these rows reordered."""
+        if self.index is None or not isinstance(values, pd.Series):
+            return
+        if not values.index.equals(self.index) and set(values.index) == set(self.index):
+            raise ValueError(
+                f"{name} has the data's index in another order. Reorder it to match, or pass "
+                "its .to_numpy() to match rows by position."
+            )
+
     def series(self, name: str) -> Any:
         """The column as a pandas Series that shares its memory where it can."""
         if name not in self._series:
@@ -209,7 +219,7 @@ def no_such_column(name: str, names: Sequence[str]) -> str:
     return f"The data has no column {name!r}. {hint}"
 
 
-def listing(values: Sequence[Any], most: int = 8) -> str:
+def listing(values: Sequence[Any] | np.ndarray, most: int = 8) -> str:
     """The first few values, for a message."""
     shown = ", ".join(repr(plain_level(value)) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"

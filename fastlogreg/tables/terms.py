@@ -24,7 +24,7 @@ class Term:
     """
 
     def __init__(self, factors: Sequence[Factor], reduced: Sequence[bool]) -> None:
-        self.factors = tuple(factors)
+        self.factors, self.reduced = tuple(factors), tuple(reduced)
         self.name = ":".join(factor.name for factor in factors)
         self.is_sparse = any(factor.categorical for factor in factors)
         self.columns = range(0)  # its place in the table, which the design sets
@@ -88,8 +88,6 @@ def dense_columns(terms: Sequence[Term], parts: Parts) -> list[np.ndarray]:
 
 def sparse_block(terms: Sequence[Term], parts: Parts, n_rows: int) -> sp.csr_array:
     """The columns of terms with a category: every row's cells, times the codings."""
-    if not terms:
-        return sp.csr_array((n_rows, 0))
     entries = []
     n_cells = 0
     for term in terms:

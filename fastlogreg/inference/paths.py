@@ -1,0 +1,44 @@
+"""A path in place of a table: only the model's columns are read, each as the type it needs."""
+
+import os
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+from ..tables.design import Design
+from ..tables.formula import Columns, outline_of
+from ..tables.frame import Frame
+
+
+def is_path(data: Any) -> bool:
+    if isinstance(data, list | tuple) and data:
+        return all(isinstance(each, str | os.PathLike) for each in data)
+    return isinstance(data, str | os.PathLike)
+
+
+def _open(paths: Any) -> Any:
+    return import_module("..tables.files", __package__).FileTable.open(paths)
+
+
+def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> Frame:
+    """`roles` holds the arguments, such as weights, that may name columns."""
+    files = _open(paths)
+    named = {role: name for role, name in roles.items() if isinstance(name, str)}
+    outline = outline_of(model, files.columns, named.values())
+    factors = [outline.target, *outline.factors]
+    labels = [f.column for f in factors if f.categorical and f.column]
+    labels += [named.pop("cluster")] if "cluster" in named else []
+    others = [name for f in factors if not (f.categorical and f.column) for name in f.columns]
+    # As numbers, the labels 01 and 1 would merge, and so would long identifiers.
+    types = dict.fromkeys(labels, "text") | files.types([*others, *named.values()])
+    frame = Frame(files.read(types))
+    frame.names = files.columns  # a formula may name a column only to leave it out
+    return frame
+
+
+def read_for_prediction(paths: Any, design: Design, offset: Any) -> Frame:
+    """Text stays text, however much it looks like numbers in a short file."""
+    files = _open(paths)
+    names = [*design.predictors, *[offset] * (isinstance(offset, str) and files.has(offset))]
+    text = [name for name in design.predictors if design.types[name] == "text"]
+    return Frame(files.read(files.types(names or None) | dict.fromkeys(text, "text")))

@@ -1,0 +1,101 @@
+"""Probabilities for new rows, and their confidence intervals."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logsumexp, ndtri, softmax
+
+from ..solvers.separation import LARGE_MARGIN
+from ..sources.table import Table
+from ..tables.arrays import ArrayDesign
+from ..tables.design import Design, Rows, Unseen
+from ..tables.frame import Frame, as_frame, is_frame, pd
+from .estimation import Estimate
+from .firth import score_covariances
+from .paths import is_path, read_for_prediction
+
+# A score that moves this much along the direction of separation rests on an infinite coefficient.
+_MOVED = 1e-6 * LARGE_MARGIN
+
+
+def check_level(level: Any) -> float:
+    if isinstance(level, str) or not 0 < level < 1:
+        raise ValueError(f"A confidence level lies between 0 and 1, such as 0.95; not {level!r}.")
+    return float(level)
+
+
+def critical_value(level: float) -> float:
+    return float(ndtri((1 + check_level(level)) / 2))
+
+
+def predictions(
+    design: Design | ArrayDesign,
+    estimate: Estimate,
+    new: Any,
+    interval: Any,
+    unseen: Unseen,
+    offset: Any,
+    offset_column: str | None,
+) -> Any:
+    if is_path(new) and isinstance(design, Design):
+        new = read_for_prediction(new, design, offset_column if offset is None else offset)
+    frame = as_frame(new) if isinstance(design, Design) or is_frame(new) else None
+    rows = design.encode(frame if isinstance(design, Design) else new, unseen=unseen)
+    offsets = _offsets(frame, rows, offset_column if offset is None else offset, offset is None)
+    if offsets is not None and estimate.parameters.n_classes > 2:
+        raise ValueError("An offset needs a target of two classes.")
+    known = None if offsets is None else np.nan_to_num(offsets, posinf=0, neginf=0)
+    found = {"probability": estimate.parameters.probabilities(rows.table, estimate.theta, known)}
+    if interval not in (None, False):
+        level = 0.95 if interval is True or interval == "confidence" else interval
+        found["lower"], found["upper"] = _bounds(estimate, rows.table, known, level)
+    for name, values in found.items():
+        if offsets is not None:
+            values[~np.isfinite(offsets[:, 0])] = np.nan
+        found[name] = rows.spread(values)
+    index, classes = None if frame is None else frame.index, design.target.classes
+    if len(classes) == 2:
+        table = pd.DataFrame({name: values[:, 1] for name, values in found.items()}, index)
+    else:
+        columns = pd.MultiIndex.from_product([list(found), classes])
+        table = pd.DataFrame(np.hstack(list(found.values())), index, columns)
+    return table if len(found) > 1 else table["probability"]
+
+
+def _offsets(frame: Frame | None, rows: Rows, offset: Any, implied: bool) -> np.ndarray | None:
+    """A column for the table's rows. `implied` says that `offset` is the fit's own column name."""
+    if offset is None:
+        return None
+    if isinstance(offset, str):
+        if frame is None or (implied and offset not in frame.names):
+            raise ValueError(
+                f"The fit had an offset, and the new rows have no column {offset!r}. Pass offset: "
+                "an array, a column's name, or 0."
+            )
+        offset = frame.numbers(offset)
+    elif frame is not None:
+        frame.check_aligned("offset", offset)
+    n_rows = rows.table.n_rows if rows.kept is None else len(rows.kept)
+    if np.shape(offset) not in ((), (n_rows,)):
+        raise ValueError(f"offset has shape {np.shape(offset)}, but there are {n_rows} rows.")
+    return rows.select(np.broadcast_to(np.asarray(offset, dtype=np.float64), n_rows))[:, None]
+
+
+def _bounds(
+    estimate: Estimate, table: Table, offsets: np.ndarray | None, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Wald's interval for each class's log-odds against the rest, as probabilities."""
+    parameters, z = estimate.parameters, critical_value(level)
+    scores = parameters.scores(table, estimate.theta, offsets)
+    covariances = score_covariances(parameters, estimate.cov, table)
+    lower, upper = np.empty((2, *scores.shape))
+    for k in range(parameters.n_classes):
+        others = np.delete(scores, k, axis=1)
+        log_odds = scores[:, k] - logsumexp(others, axis=1)
+        slope = np.insert(-softmax(others, axis=1), k, 1.0, axis=1)
+        margin = z * np.sqrt(np.einsum("ik,ikm,im->i", slope, covariances, slope).clip(0))
+        lower[:, k], upper[:, k] = expit(log_odds - margin), expit(log_odds + margin)
+    if estimate.direction.any():
+        moved = (abs(parameters.scores(table, estimate.direction)) > _MOVED).any(axis=1)
+        lower[moved] = upper[moved] = np.nan
+    return lower, upper

@@ -1,0 +1,366 @@
+"""The result of `logit`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..kernels.threads import single_threaded_blas
+from ..tables.arrays import ArrayDesign
+from ..tables.design import Design, Unseen
+from ..tables.frame import listing, pd
+from .combination import read_combination
+from .estimation import Estimate, Optimum
+from .hypotheses import ChiSquare, term_tests, without
+from .margins import add_effects, effects_of
+from .prediction import check_level, critical_value, predictions
+from .profile import Profile
+from .summary import Summary, summarise
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a fit says about its rows and itself, as plain values."""
+
+    n_rows: int
+    n_dropped: int
+    n_observations: float  # rows with weight, each as often as its frequency
+    n_separated: int
+    n_clusters: int
+    log_likelihood: float
+    null_log_likelihood: float
+    saturated_log_likelihood: float
+    penalized_log_likelihood: float | None
+    cov: str
+    sampled: bool
+    offset: str | None  # the column that held it
+    converged: bool
+
+    @property
+    def firth(self) -> bool:
+        return self.penalized_log_likelihood is not None
+
+
+class LogitFit:
+    """Estimates, standard errors and tests, as pandas objects indexed by term.
+
+    With three classes or more, `coef`, `se`, `z` and `p` have a column for each class but the
+    base, and tables are indexed by class and term. Profile intervals, likelihood-ratio tests and
+    margins read the fitted rows again; prediction needs none of them.
+    """
+
+    def __init__(
+        self,
+        design: Design | ArrayDesign,
+        estimate: Estimate,
+        facts: Facts,
+        optimum: Optimum | None = None,
+    ) -> None:
+        self.design, self.estimate, self.facts, self._optimum = design, estimate, facts, optimum
+        self.classes = design.target.classes
+        self.terms = ["Intercept"] * design.intercept + [design.names[j] for j in design.order]
+        self._listed = estimate.parameters.places(design.order, design.intercept)
+        self._aliased = ~np.isin(self._listed, estimate.estimable)
+        self._signs = estimate.signs[self._listed]
+        self._finite = ~self._aliased & (self._signs == 0)
+        self._profiled: dict[str, np.ndarray] = {}
+
+        self.n_rows, self.n_dropped = facts.n_rows, facts.n_dropped
+        self.converged = facts.converged
+        self.rank = len(estimate.estimable)
+        self.log_likelihood = facts.log_likelihood
+        self.penalized_log_likelihood = facts.penalized_log_likelihood
+        self.deviance = 2 * (facts.saturated_log_likelihood - facts.log_likelihood)
+        self.null_deviance = 2 * (facts.saturated_log_likelihood - facts.null_log_likelihood)
+        self.pseudo_r2 = 1 - facts.log_likelihood / facts.null_log_likelihood
+        # With sampling weights it is no likelihood, and its size is arbitrary.
+        misfit = np.nan if facts.sampled else -2 * facts.log_likelihood
+        self.aic = misfit + 2 * self.rank
+        self.bic = misfit + float(np.log(facts.n_observations)) * self.rank
+
+    def __repr__(self) -> str:
+        formula = self.design.formula
+        shown = formula if len(formula) < 80 else f"{formula[:76]} ..."
+        return f"<LogitFit {shown}: {self.n_rows:,} rows, {self.rank:,} coefficients>"
+
+    @cached_property
+    def _index(self) -> Any:
+        if len(self.classes) == 2:
+            return pd.Index(self.terms, name="term")
+        return pd.MultiIndex.from_product([self.classes[1:], self.terms], names=["class", "term"])
+
+    @cached_property
+    def _names(self) -> list[str]:
+        if len(self.classes) == 2:
+            return self.terms
+        return [f"{label}:{term}" for label in self.classes[1:] for term in self.terms]
+
+    def _by_term(self, values: np.ndarray, name: str) -> Any:
+        terms = pd.Index(self.terms, name="term")
+        if len(self.classes) == 2:
+            return pd.Series(values, terms, name=name)
+        columns = pd.Index(self.classes[1:], name="class")
+        return pd.DataFrame(values.reshape(len(columns), -1).T, terms, columns)
+
+    @cached_property
+    def _coef(self) -> np.ndarray:
+        coef = self.estimate.parameters.original(self.estimate.theta)[self._listed]
+        coef[self._signs != 0] = np.inf * self._signs[self._signs != 0]
+        return np.where(self._aliased, np.nan, coef)
+
+    @cached_property
+    def _cov(self) -> np.ndarray:
+        original = self.estimate.parameters.original
+        cov = original(original(self.estimate.cov).T)[np.ix_(self._listed, self._listed)]
+        cov[~self._finite] = cov[:, ~self._finite] = np.nan
+        return cov
+
+    @property
+    def _se(self) -> np.ndarray:
+        return np.sqrt(self._cov.diagonal().clip(0))
+
+    @property
+    def _p(self) -> np.ndarray:
+        if self.facts.firth:
+            return self._profile_each("p", methodcaller("p_value"))
+        return _wald_table(self._coef, self._se)["p"].to_numpy()
+
+    @property
+    def coef(self) -> Any:
+        """NaN for an aliased term, and infinite for one that diverges."""
+        return self._by_term(self._coef, "coef")
+
+    @property
+    def se(self) -> Any:
+        return self._by_term(self._se, "se")
+
+    @property
+    def z(self) -> Any:
+        return self._by_term(_wald_table(self._coef, self._se)["z"].to_numpy(), "z")
+
+    @property
+    def p(self) -> Any:
+        """Wald's, or under Firth's correction from the penalised likelihood ratio."""
+        return self._by_term(self._p, "p")
+
+    @property
+    def cov(self) -> Any:
+        return pd.DataFrame(self._cov, self._index, self._index)
+
+    @property
+    def aliased(self) -> list[str]:
+        return [self._names[at] for at in np.flatnonzero(self._aliased)]
+
+    @property
+    def diverging(self) -> list[str]:
+        return [self._names[at] for at in np.flatnonzero(self._signs)]
+
+    def conf_int(self, level: float = 0.95, method: str | None = None) -> Any:
+        """`method` is "wald" or "profile"; the default is Wald's, or under Firth the profile."""
+        level = check_level(level)
+        if _chosen(method, "wald", "profile", second=self.facts.firth) == "wald":
+            return _wald_table(self._coef, self._se, level, self._index)[["lower", "upper"]]
+        bounds = self._profile_each(str(level), methodcaller("interval", level), (2,))
+        return pd.DataFrame(bounds, self._index, ["lower", "upper"])
+
+    def odds_ratios(self, level: float = 0.95, method: str | None = None) -> Any:
+        """exp(coef) with its interval. The intercept's is the odds where all terms are zero."""
+        table = self.conf_int(level, method)
+        table.insert(0, "odds_ratio", self._coef)
+        with np.errstate(over="ignore"):
+            return np.exp(table)
+
+    def table(self, level: float = 0.95) -> Any:
+        """coef, se, z, p, lower and upper for each term."""
+        table = _wald_table(self._coef, self._se, level, self._index)
+        if self.facts.firth:
+            table["p"], table[["lower", "upper"]] = self._p, self.conf_int(level)
+        return table.rename(columns={"estimate": "coef"})
+
+    def summary(self, level: float = 0.95) -> Summary:
+        return summarise(self, level)
+
+    def predict(
+        self,
+        new: Any,
+        *,
+        interval: float | bool | None = None,
+        unseen: Unseen = "error",
+        offset: Any = None,
+    ) -> Any:
+        """The event's probability for each row of `new`, or a column for each of 3+ classes.
+
+        A row with a missing value gets NaN. `interval` is a confidence level, or True for 0.95.
+        For a level that the fit never saw, `unseen` is "error", "missing" or "reference".
+        `offset` defaults to the column that the fit used.
+        """
+        with single_threaded_blas():
+            return predictions(
+                self.design, self.estimate, new, interval, unseen, offset, self.facts.offset
+            )
+
+    def margins(self, level: float = 0.95, by: str = "variable") -> Any:
+        """Average marginal effects on the probability, over the fitted rows.
+
+        A number's effect is its derivative through every term that holds it, and a level's is the
+        change from the reference. `by="column"` moves each column alone, as statsmodels does.
+        """
+        by_column = _chosen(by, "variable", "column") == "column"
+        estimate, source = self.estimate, self._fitted("margins").likelihood.source
+        of_part = partial(effects_of, self.design, estimate.parameters, estimate.theta, by_column)
+        with single_threaded_blas():
+            effects = source.total(of_part, add_effects)
+        classes = self.classes[len(self.classes) == 2 :]
+        value, se = np.full((2, len(classes), len(effects)), np.nan)
+        for at, effect in enumerate(effects.values()):
+            rests_on = np.isin(
+                self._listed, estimate.parameters.places(np.flatnonzero(effect.columns))
+            )
+            jacobian = effect.jacobian.reshape(len(classes), -1)
+            if not self._aliased[rests_on].any():
+                value[:, at] = effect.value
+            if self._finite[rests_on].all():
+                se[:, at] = np.sqrt(((jacobian @ estimate.cov) * jacobian).sum(axis=1))
+        index = pd.MultiIndex.from_product([classes, list(effects)], names=["class", "term"])
+        index = index.droplevel(0) if len(classes) == 1 else index
+        total = source.class_weights.sum()
+        table = _wald_table(value.ravel() / total, se.ravel() / total, level, index)
+        return table.rename(columns={"estimate": "effect"})
+
+    def contrast(self, expression: Any, level: float = 0.95) -> Any:
+        """Estimate and test a linear combination, such as "C(rank)[T.2] - C(rank)[T.3]".
+
+        It may end in "= value", or be a dictionary of weights. A list of them gives a row each.
+        With three classes or more, a term is written "class:term".
+        """
+        if not isinstance(expression, str | Mapping):
+            return pd.DataFrame([self.contrast(each, level) for each in expression])
+        weights, value = read_combination(expression, self._names)
+        if unusable := [self._names[at] for at in np.flatnonzero(weights * ~self._finite)]:
+            raise ValueError(f"{listing(unusable)} has no finite estimate: see the summary.")
+        centred = self._centred(weights)
+        estimate = centred @ self.estimate.theta - value
+        row = _wald_table([estimate], [np.sqrt(centred @ self.estimate.cov @ centred)], level).iloc[
+            0
+        ]
+        if self.facts.firth:
+            with single_threaded_blas():
+                profile = self._profile(weights)
+                row["p"] = profile.p_value(value)
+                row[["lower", "upper"]] = np.subtract(profile.interval(level), value)
+        return row.rename(str(expression))
+
+    def test_terms(self, method: str | None = None) -> Any:
+        """Test each whole term, given all others except the interactions that contain it.
+
+        `method` is "lr" or "wald"; the default is the likelihood ratio unless errors are robust.
+        """
+        is_lr = _chosen(method, "lr", "wald", second=self.facts.cov != "classic") == "lr"
+        optimum = self._fitted("A likelihood-ratio test", likelihood=True) if is_lr else None
+        with single_threaded_blas():
+            tests = term_tests(self.design, self.estimate, optimum)
+        return pd.DataFrame(list(tests.values()), pd.Index(tests, name="term"), ChiSquare._fields)
+
+    def lr_test(self, smaller: "LogitFit") -> ChiSquare:
+        """The likelihood-ratio test of a model nested in this one, fitted to the same rows."""
+        ours, theirs = (fit._fitted("lr_test", likelihood=True) for fit in (self, smaller))
+        checksums = {
+            each.likelihood.source.total(methodcaller("fingerprint")) for each in (ours, theirs)
+        }
+        if self.n_rows != smaller.n_rows or len(checksums) > 1:
+            raise ValueError(
+                f"The fits use different rows, labels or weights ({self.n_rows:,} and "
+                f"{smaller.n_rows:,} rows). Drop rows with missing values before fitting both."
+            )
+        if self.facts.firth != smaller.facts.firth:
+            raise ValueError("Either both fits must use Firth's correction, or neither.")
+        statistic, df = 2 * (self.log_likelihood - smaller.log_likelihood), self.rank - smaller.rank
+        nested = statistic > -1e-9 * (1 + abs(self.log_likelihood))
+        if self.facts.firth:  # the two penalties differ, so the smaller is refitted under ours
+            nested = set(smaller._names) <= set(self._names)
+            with single_threaded_blas():
+                dropped = self._listed[~np.isin(self._names, smaller._names)]
+                statistic, _ = without(ours, dropped, self._listed)
+        if df <= 0 or not nested:
+            raise ValueError(
+                f"The other fit ({smaller.rank} coefficients) is not nested in this one "
+                f"({self.rank}). Call larger.lr_test(smaller)."
+            )
+        return ChiSquare.of(statistic, df)
+
+    def _fitted(self, purpose: str, likelihood: bool = False) -> Optimum:
+        if likelihood and self.facts.cov != "classic":
+            raise ValueError(
+                f"{purpose} trusts the likelihood, which robust errors, clusters and sampling "
+                "weights do not. Use Wald's intervals, test_terms() or contrast()."
+            )
+        if self._optimum is None:
+            raise ValueError(f"{purpose} needs the fitted rows, which a saved model does not hold.")
+        return self._optimum
+
+    def _centred(self, weights: np.ndarray) -> np.ndarray:
+        placed = np.zeros(self.estimate.parameters.size)
+        placed[self._listed] = weights
+        return self.estimate.parameters.centred_weights(placed)
+
+    def _profile(self, weights: np.ndarray) -> Profile:
+        optimum = self._fitted("A profile", likelihood=True)
+        cov, free = optimum.estimate.cov, optimum.estimate.free
+        return Profile(optimum.objective, optimum.point, cov, free, self._centred(weights))
+
+    def _profile_each(self, key: str, measure: Any, shape: Sequence[int] = ()) -> np.ndarray:
+        """`measure(profile)` for each finite coefficient. Each takes several fits, so is kept."""
+        if key not in self._profiled:
+            values = np.full((len(self._listed), *shape), np.nan)
+            with single_threaded_blas():
+                for at in np.flatnonzero(self._finite):
+                    values[at] = measure(self._profile(np.arange(len(values)) == at))
+            self._profiled[key] = values
+        return self._profiled[key]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values, enough for prediction and the summary. It holds none of the rows."""
+        design = self.design.to_dict()
+        if self.facts.firth:
+            self.table()
+        return {
+            "matrix" if isinstance(self.design, ArrayDesign) else "design": design,
+            "estimate": self.estimate.to_dict(),
+            "facts": asdict(self.facts),
+            # As text, because JSON has no NaN or infinity.
+            "profiled": {key: each.astype(str).tolist() for key, each in self._profiled.items()},
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "LogitFit":
+        is_matrix = "matrix" in saved
+        design = (
+            ArrayDesign.from_dict(saved["matrix"])
+            if is_matrix
+            else Design.from_dict(saved["design"])
+        )
+        sizes = len(design.names), len(design.target.classes)
+        fit = cls(design, Estimate.from_dict(saved["estimate"], *sizes), Facts(**saved["facts"]))
+        fit._profiled = {
+            key: np.array(each, dtype=float) for key, each in saved["profiled"].items()
+        }
+        return fit
+
+
+def _wald_table(estimate: Any, se: Any, level: float = 0.95, index: Any = None) -> Any:
+    estimate, se = np.asarray(estimate), np.asarray(se)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z, margin = estimate / se, critical_value(level) * se
+    columns = {"estimate": estimate, "se": se, "z": z, "p": 2 * ndtr(-abs(z))}
+    return pd.DataFrame(columns | {"lower": estimate - margin, "upper": estimate + margin}, index)
+
+
+def _chosen(choice: str | None, *choices: str, second: bool = False) -> str:
+    """One of two choices; the default is the first unless `second`."""
+    if choice is not None and choice.lower() not in choices:
+        raise ValueError(f"Choose one of {listing(choices)}, not {choice!r}.")
+    return choices[second] if choice is None else choice.lower()
