@@ -191,7 +191,8 @@ def newton(
             size = 1 + np.abs(w * scale).max()
             slope, reach = np.abs(g / scale).max(), steps.NEWTON_REACH * size
             step = _solve(H, g)
-            if not np.abs((g - H @ step) / scale).max() <= slope / 2:  # H has underflowed
+            unexplained = np.abs((g - H @ step) / scale).max()
+            if not unexplained <= slope / 2 + ROUNDING:  # H has underflowed
                 step = _solve(H + slope / reach * steepest, g)
             step /= max(1, np.abs(step * scale).max() / reach)
             last = np.abs(step * scale).max() <= steps.NEWTON_LAST_STEP * size

@@ -25,10 +25,10 @@ class Newton:
     def __init__(self, source: MemorySource, damped: bool) -> None:
         self._source, self._damped = source, damped
         self._at_zero = plain_sums(source, np.zeros(source.n_columns), hessian=True)
-        self._steepest = self._hessian(self._at_zero)  # the curvature is greatest at zero
-        if not self._steepest.diagonal().max() <= LARGEST_VALUE**2 / 4:
+        self._steepest = self._hessian(self._at_zero) / source.n_rows  # no Hessian is greater
+        if not self._steepest.diagonal().max() * source.n_rows <= LARGEST_VALUE**2 / 4:
             source.check_values()
-        self._scale = np.sqrt(self._steepest.diagonal() / source.n_rows)
+        self._scale = np.sqrt(self._steepest.diagonal())
         self._scale[self._scale == 0] = 1
 
     @staticmethod
@@ -41,21 +41,23 @@ class Newton:
 
     def _step(self, w: np.ndarray, sums: Sums) -> tuple[np.ndarray, bool]:
         """A step that leads downhill, and whether it is so small that it is the last."""
-        g, H, scale = sums.gradient, self._hessian(sums), self._scale
+        n_rows, scale = self._source.n_rows, self._scale
+        g, H = sums.gradient / n_rows, self._hessian(sums) / n_rows
         size = 1 + np.abs(w * scale).max()
         slope, reach = np.abs(g / scale).max(), steps.NEWTON_REACH * size
         step = _solve(H, g)
-        if not np.abs((g - H @ step) / scale).max() <= slope / 2:  # H has underflowed
-            step = _solve(H + slope / (self._source.n_rows * reach) * self._steepest, g)
+        unexplained = np.abs((g - H @ step) / scale).max()
+        if not unexplained <= slope / 2 + ROUNDING:  # H has underflowed
+            step = _solve(H + slope / reach * self._steepest, g)
         length = np.abs(step * scale).max()
         small = length <= steps.NEWTON_LAST_STEP * size
-        last = small and g @ step <= steps.NEWTON_LAST_FALL * sums.loss
+        last = small and g @ step <= steps.NEWTON_LAST_FALL * sums.loss / n_rows
         return step / max(1, length / reach), last
 
     def _search(
         self, w: np.ndarray, sums: Sums, step: np.ndarray
     ) -> tuple[np.ndarray, Sums] | None:
-        """Halve the step until the loss falls. The whole step usually does, so it gets a Hessian."""
+        """Halve the step until the loss falls. The first try is likely, so it gets a Hessian."""
         for halvings in range(steps.NEWTON_HALVINGS):
             there = plain_sums(self._source, w - step, hessian=halvings == 0)
             if there.loss <= sums.loss * (1 + ROUNDING) - steps.ARMIJO * (sums.gradient @ step):
@@ -70,10 +72,7 @@ class Newton:
             if sums.loss < steps.SEPARATED_LOSS:
                 return run.stop(Status.SEPARATED)
             if self._damped and not sums.loss <= self._at_zero.loss * (1 + ROUNDING):
-                w, sums = (
-                    np.zeros_like(w),
-                    self._at_zero,
-                )  # better, and nothing has underflowed there
+                w, sums = np.zeros_like(w), self._at_zero  # better, and not underflowed
             elif not np.isfinite(sums.loss):
                 return
             else:
