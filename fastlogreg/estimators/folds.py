@@ -1,0 +1,75 @@
+"""Fitting and scoring on parts of a source, without copying its rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..solvers.solve import Solution
+from ..sources.memory import MemorySource
+from .classifier import LinearClassifier
+
+Scorer = Callable[[Solution], float]
+
+
+def fold_of(source: MemorySource, indices: Any) -> MemorySource:
+    """The rows that a splitter chose. A row chosen twice, as in a bootstrap, counts twice."""
+    rows = np.asarray(indices)
+    if not rows.size:
+        raise ValueError("cv gave a fold with no rows.")
+    within = rows.dtype.kind in "iu" and 0 <= rows[0] <= rows[-1] < source.n_rows
+    if within and (rows[1:] > rows[:-1]).all():
+        return source.subset(rows)
+    counts = np.bincount(np.arange(source.n_rows)[rows], minlength=source.n_rows)
+    weights = source.weights
+    if counts.max() > 1:
+        weights = counts if weights is None else counts * weights
+    return MemorySource(
+        source.table, source.labels, source.n_classes, weights, source.offsets, counts.nonzero()[0]
+    )
+
+
+def log_loss_scorer(source: MemorySource, test: Any, sample_weight: np.ndarray | None) -> Scorer:
+    """Minus the mean log loss. As in scikit-learn, class weights do not count in a score."""
+    whole = MemorySource(
+        source.table, source.labels, source.n_classes, sample_weight, source.offsets
+    )
+    plain = fold_of(whole, test)
+    weight = plain.class_weights.sum()
+    return lambda fit: -plain.evaluate(fit.centred, fit.centre).loss / weight
+
+
+class _OffsetModel(LinearClassifier):
+    n_jobs = None
+    offsets: Any
+
+    def _scores(self, X: Any, offset: Any, probabilities: bool = False) -> np.ndarray:
+        return super()._scores(X, self.offsets, probabilities)
+
+
+def with_offsets(estimator: LinearClassifier, offsets: Any) -> LinearClassifier:
+    """A copy for scorers, which know nothing of offsets, to predict with."""
+    model = _OffsetModel()
+    vars(model).update(vars(estimator), offsets=offsets)
+    return model
+
+
+def custom_scorer(
+    scorer: Any, search: Any, data: tuple[Any, Any, Any], test: Any, parameters: dict[str, Any]
+) -> Scorer:
+    """Scores by a scikit-learn scorer, which needs the held-out rows of `(X, y, offsets)`."""
+    from sklearn.utils import _safe_indexing, indexable  # both are documented as public
+
+    X, y, offsets = (None if a is None else _safe_indexing(a, test) for a in indexable(*data))
+    per_row = {
+        name: np.asarray(value)[test]
+        for name, value in parameters.items()
+        if np.shape(value)[:1] == (len(data[1]),)
+    }
+    model = with_offsets(search, offsets)
+
+    def score(fit: Solution) -> float:
+        model.coef_, model.intercept_ = fit.coef, fit.intercept
+        return scorer(model, X, y, **parameters | per_row)
+
+    return score

@@ -1,0 +1,101 @@
+"""From labels of any type to class numbers, without sorting millions of them."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+_GLIMPSE = 512  # labels from which the classes are guessed
+_FEW_CLASSES = 24  # up to here, a comparison for each class beats a sort
+
+
+def label_array(y: Any) -> np.ndarray:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = np.asarray(y)
+    if y.ndim == 2 and y.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        y = y[:, 0]
+    if y.ndim != 1:
+        raise ValueError(f"y should be a 1d array, got an array of shape {y.shape} instead.")
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold class labels.")
+    return y
+
+
+def encode(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's place among them."""
+    if y.dtype == object:
+        return _encode_objects(y)
+    classes = np.unique(y[:: len(y) // _GLIMPSE + 1])
+    if len(classes) <= _FEW_CLASSES:
+        _check_classes(classes, y)
+        codes, known = _compare(y, classes)
+        if known.all():
+            return classes, codes
+        classes = np.union1d(classes, y[~known])
+    else:
+        classes = np.unique(y)
+    _check_classes(classes, y)
+    if len(classes) <= _FEW_CLASSES:
+        return classes, _compare(y, classes)[0]
+    return classes, classes.searchsorted(y).astype(np.min_scalar_type(len(classes)))
+
+
+def _compare(y: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    codes, known = np.zeros(len(y), np.uint8), np.zeros(len(y), bool)
+    for code, label in enumerate(classes):
+        matches = y == label
+        known |= matches
+        if code:
+            codes += matches.view(np.uint8) * np.uint8(code)
+    return codes, known
+
+
+def _check_classes(classes: np.ndarray, y: np.ndarray) -> None:
+    if classes.dtype.kind != "f":
+        return
+    if not np.isfinite(classes).all():
+        row = np.isfinite(y).argmin()
+        raise ValueError(f"y contains {'NaN' if np.isnan(y[row]) else 'infinity'} at row {row}.")
+    if (fractions := classes[classes != np.rint(classes)]).size:
+        raise ValueError(
+            f"Unknown label type: continuous. y holds values such as {fractions[:3].tolist()}, "
+            "but a classifier needs class labels."
+        )
+
+
+def _encode_objects(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    labels = y.tolist()
+    distinct = set(labels)
+    if all(isinstance(label, bool | np.bool_) for label in distinct):
+        return encode(y.astype(bool))
+    if not all(isinstance(label, str) for label in distinct):
+        row = next(row for row, label in enumerate(labels) if not isinstance(label, str))
+        raise ValueError(
+            f"Unknown label type: y holds Python objects, and {labels[row]!r} at row {row} is not "
+            "text. Drop missing labels, or give y a numeric dtype."
+        )
+    codes = {label: code for code, label in enumerate(sorted(distinct))}
+    dtype = np.min_scalar_type(len(codes))
+    return np.array(list(codes), object), np.fromiter(map(codes.get, labels), dtype, len(y))
+
+
+def class_factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """The weight of each class, given the total sample weight of each."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        shares = totals * np.count_nonzero(totals) / totals.sum()
+        return np.divide(1, shares, out=np.zeros(len(totals)), where=totals > 0)
+    if not isinstance(class_weight, dict):
+        raise ValueError(f"class_weight must be a dict, 'balanced' or None, not {class_weight!r}.")
+    labels = classes.tolist()
+    unweighted = [label for label in labels if label not in class_weight]
+    # A fold may lack a class that has a weight, but that with a class that has none is a slip.
+    if unweighted and len(labels) - len(unweighted) != len(class_weight):
+        raise ValueError(f"The classes, {unweighted}, are not in class_weight.")
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(f"class_weight must be finite and not negative: {class_weight!r}.")
+    return factors
