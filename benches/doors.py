@@ -22,7 +22,8 @@ def fit_estimator(table, problem, _):
 
 
 def search(table, problem, _):
-    model = fastlogreg.LogisticRegressionCV(Cs=problem.Cs, cv=FOLDS).fit(table, problem.y)
+    model = fastlogreg.LogisticRegressionCV(Cs=problem.Cs, cv=FOLDS, use_legacy_attributes=False)
+    model.fit(table, problem.y)
     return searched(model)._replace(passes=float(model.n_passes_))
 
 

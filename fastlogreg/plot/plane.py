@@ -18,6 +18,7 @@ MIN_POINTS_PER_CLASS = 200
 # Lines along each side of the grid on which boundaries are traced.
 GRID = 200
 COLOURS = tuple(f"C{k}" for k in range(10))
+DASHES = ("-", "--", "-.", ":")
 GREYS = ("0.7", "0.25", "0.5")
 
 
@@ -117,12 +118,14 @@ def boundaries(
     rows = rows if expand is None else expand(rows)
     for k, (label, fit) in enumerate(named):
         colour = f"C{k}" if several else "black"
-        dashes = ("-", "--", "-.", ":")[k % 4]
+        dashes = DASHES[k % len(DASHES)]
+        # Where two fits agree, the line with more gaps lies on top, so that both show.
+        style = {"colors": colour, "linestyles": dashes, "zorder": 3 + DASHES.index(dashes) / 10}
         leads = _leads(_scores(fit, rows))
         crossed = [lead for lead in leads if lead.min() < 0 < lead.max()]
         for lead in crossed:
             surface = lead.reshape(across.shape)
-            ax.contour(across, up, surface, [0], colors=colour, linestyles=dashes, linewidths=1.6)
+            ax.contour(across, up, surface, [0], linewidths=1.6, **style)
         if not crossed:
             label = f"{label or 'boundary'} (out of view)"
         ax.plot([], [], color=colour, linestyle=dashes, label=label)
