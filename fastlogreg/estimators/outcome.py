@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..solvers.solve import Solution
@@ -31,9 +30,9 @@ def warn_unless_converged(solutions: Iterable[Solution], source: Source, names: 
 
 
 def _separation(solution: Solution, source: Source, names: Any) -> str:
-    assert solution.direction is not None
-    effects = np.abs(solution.direction[:, :-1]).max(axis=0) * source.profile.spread
-    columns = np.flatnonzero(effects > 1e-4 * effects.max())
+    from ..solvers.separation import diverging_columns  # loads SciPy's sparse and LAPACK modules
+
+    columns = diverging_columns(source, solution)
     listed = ", ".join(f"x{j}" if names is None else str(names[j]) for j in columns[:10])
     return (
         f"The classes are separated by {listed}, so without a penalty those coefficients have no "

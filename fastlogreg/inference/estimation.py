@@ -22,10 +22,12 @@ from .firth import FirthLikelihood
 from .observations import Observations, Tally
 from .sandwich import meat_of
 
-SOLVER_TOLERANCE = 1e-12
+SOLVER_TOLERANCE = 1e-10
 FINAL_TOLERANCE = 1e-18  # of g' H^-1 g: each estimate is within 1e-9 standard errors
-# A Hessian serves for the standard errors if the step that remains is this small, as g' H^-1 g.
+# A Hessian serves for the standard errors if the step that remains is slight: as g' H^-1 g, or on
+# large tables in each column's effect on a score. They are then within about 1e-7.
 SETTLED = 1e-12
+NEARLY_SETTLED, SLIGHT_EFFECT = 1e-6, 2e-6
 MAX_POLISHES = 3
 
 
@@ -102,13 +104,21 @@ def find_optimum(
             break
         step = -cov @ point.gradient
         decrement, theta = -point.gradient @ step, theta + step
-        if decrement <= SETTLED * likelihood.unit:
+        if _is_slight(likelihood, point, step):
             if _still_moves(likelihood, theta, step):
                 break
             point = Point(theta, point.loss - decrement / 2, np.zeros(size), point.hessian)
             estimate = Estimate(parameters, theta, cov, listed, listed, *np.zeros((2, size)))
             return Optimum(estimate, likelihood, likelihood, point, point.loss, tally, meat)
     return _irregular(likelihood, theta, listed, robust)
+
+
+def _is_slight(likelihood: Likelihood, point: Point, step: np.ndarray) -> bool:
+    decrement, shape = -point.gradient @ step / likelihood.unit, likelihood.parameters.shape
+    squares = point.hessian.diagonal().reshape(shape)
+    sizes = np.maximum(np.sqrt(squares / squares[:, -1:]), [*likelihood.source.profile.spread, 1])
+    effect = abs(step.reshape(shape) * sizes).max()
+    return decrement <= SETTLED or (decrement <= NEARLY_SETTLED and effect <= SLIGHT_EFFECT)
 
 
 def _still_moves(likelihood: Likelihood, theta: np.ndarray, step: np.ndarray) -> bool:

@@ -12,9 +12,11 @@ from functools import partial
 
 import numpy as np
 
+from ..sources.base import Source
 from ..sources.memory import MemorySource
 from .likelihood import Likelihood, Parameters, maximise, selection
 from .rank import NEGLIGIBLE_SHARE, Dependence, dependence
+from .solve import Solution
 
 # A separated margin is near -log(CLIMB_TOLERANCE) = 20 when a climb ends: well past LARGE_MARGIN.
 CLIMB_TOLERANCE = 1e-9
@@ -22,6 +24,9 @@ LARGE_MARGIN = 8.0
 CERTAIN_MARGIN = 30.0  # of the stored coefficients: separated rows get 0 or 1, to 13 digits
 CONSTANT_TO = 1e-13  # relative to its size, a column that varies by less is constant
 RULED_OUT = 1000.0  # an offset whose exponential underflows
+# For a warning, the search's Hessians and reads are worth it only in memory and up to this many
+# coefficients. Otherwise the columns named are those along which the solver saw the loss fall.
+MOST_SEARCHED = 2000
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,25 @@ def find_separation(
         basis = found.null
     limit = replace(likelihood, view=partial(_limit, parameters, theta))
     return Separation(theta, _signs(parameters, theta, found.involved), limit, found)
+
+
+def diverging_columns(source: Source, solution: Solution) -> np.ndarray:
+    """The columns whose coefficients have no finite optimum, after a fit that ended SEPARATED."""
+    assert solution.direction is not None
+    moves = np.abs(solution.direction).max(axis=0)  # exactly zero where a penalty or bound holds
+    parameters = Parameters(solution.centre, source.n_classes)
+    if isinstance(source, MemorySource) and parameters.size <= MOST_SEARCHED:
+        likelihood = Likelihood(source, parameters)
+        has_intercept = bool(moves[-1] or solution.centre.any())
+        listed = parameters.places(np.flatnonzero(moves[:-1]), has_intercept)
+        aliasing = estimable_parameters(likelihood, listed)
+        theta = np.zeros(parameters.size)
+        theta[listed] = parameters.from_source(solution.centred)[listed]
+        found = find_separation(likelihood, aliasing.without_dependent(theta), aliasing.independent)
+        if found is not None:
+            return np.flatnonzero(found.signs.reshape(parameters.shape)[:, :-1].any(axis=0))
+    effects = moves[:-1] * source.profile.spread
+    return np.flatnonzero(effects > 1e-4 * effects.max())
 
 
 def _signs(parameters: Parameters, direction: np.ndarray, null: np.ndarray) -> np.ndarray:
