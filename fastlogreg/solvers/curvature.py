@@ -56,12 +56,8 @@ class Curvature:
             self.added[flat] = np.tile(unseen_curvature(self.objective), self.shape[0])[flat]
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
-        """Unless the model is complete, it does not know that classes' scores can all shift."""
-        if self.complete or self.shape[0] == 1:
-            return self._solve(gradient)
-        step = self._solve(gradient).reshape(self.shape)
-        step -= step.mean(axis=0)
-        return step.ravel()
+        """With many classes, the step sums to zero over them, as the optimum does."""
+        return self.objective.terms.level(self._solve(gradient))
 
     def _solve(self, gradient: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -80,20 +76,12 @@ class BlockCurvature(Curvature):
 
     def __init__(self, objective: Objective, blocks: np.ndarray, form: Form) -> None:
         super().__init__(objective)
-        n_outputs, size = self.shape
         if not objective.intercept:
             blocks[:, -1, :] = blocks[:, :, -1] = 0
         self.complete = form is objective.source.exact_form
-        self.blocks = whole_hessian(blocks, n_outputs)[None] if self.complete else blocks
+        self.blocks = whole_hessian(blocks, self.shape[0])[None] if self.complete else blocks
         self.diagonal = self.blocks.diagonal(0, 1, 2).reshape(self.shape).copy()
         self.crossed = blocks[:, -1]
-        if self.complete and n_outputs > 1:
-            # Steps never shift all classes together, so any curvature there is harmless.
-            columns = np.flatnonzero(objective.terms.smooth_columns())
-            grid = self.blocks.reshape(n_outputs, size, n_outputs, size)
-            grid[:, columns, :, columns] += (
-                self.diagonal.min(axis=0)[columns, None, None] / n_outputs
-            )
 
     def penalise(self) -> None:
         super().penalise()
@@ -102,14 +90,44 @@ class BlockCurvature(Curvature):
     @property
     def factors(self) -> list[Factor]:
         if not self._factors:
-            added = self.added.reshape(len(self.blocks), -1)
-            self._factors = list(map(Factor, self.blocks, added))
+            if self.complete and self.shape[0] > 1:
+                self._factors = [self._pinned_factor()]
+            else:
+                added = self.added.reshape(len(self.blocks), -1)
+                self._factors = list(map(Factor, self.blocks, added))
         return self._factors
 
+    def _pinned_factor(self) -> Factor:
+        """Factor the matrix for differences from one class in each column, which is not singular.
+
+        That class is the one with most curvature, so that an outlier's stays on the diagonal.
+        """
+        n_outputs, size = self.shape
+        columns, matrix = np.arange(size), self.blocks[0].copy()
+        self._pinned = self.diagonal.argmax(axis=0) * size + columns
+        # Once the classes' mean is taken out again, the L2 term is on differences from it.
+        shared = self.objective.terms.l2[:size, None, None] / n_outputs
+        matrix.reshape(n_outputs, size, n_outputs, size)[:, columns, :, columns] -= shared
+        matrix[self._pinned] = matrix[:, self._pinned] = 0
+        matrix[self._pinned, self._pinned] = 1
+        return Factor(matrix, self.added)
+
     def _solve(self, gradient: np.ndarray) -> np.ndarray:
-        if self.complete:
-            return self.factors[0].solve(gradient)
-        return np.concatenate(list(map(Factor.solve, self.factors, gradient.reshape(self.shape))))
+        factors = self.factors
+        if not self.complete:
+            return np.concatenate(list(map(Factor.solve, factors, gradient.reshape(self.shape))))
+        step = factors[0].solve(gradient)
+        if self.shape[0] > 1:
+            step[self._pinned] = 0
+        return step
+
+    def hidden(self) -> float:
+        """How far jitter may overstate some curvature, when outliers have inflated the diagonal."""
+        typical = unseen_curvature(self.objective) * (10 * self.objective.source.n_rows)
+        excess = _JITTER * (self.diagonal / typical)[:, : self.objective.source.n_dense].max(initial=0)
+        if excess < 1 or (self.objective.terms.smooth and not self.factors[0].singular):
+            return 1.0
+        return excess
 
 
 class DiagonalCurvature(Curvature):

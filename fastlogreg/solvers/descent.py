@@ -14,7 +14,8 @@ from .secants import Secants
 from .status import Status
 from .stopping import Judge, Reach
 
-_ROUGH_STEPS = 50  # steps on a rough model that count as one iteration, as in Newton-CG
+# An iteration is a Newton step. Cheaper steps count for less, like those inside Newton-CG.
+_STALE_STEP, _ROUGH_STEP = 1 / 4, 1 / 64
 _EXACT_TOL = 1e-14  # a Newton step from here ends at rounding
 _FAR_GAIN = 0.005  # of the objective: a step that gains more will change the curvature
 
@@ -83,20 +84,25 @@ class Descent:
                 direction = judge.separating if status is Status.SEPARATED else None
                 return Outcome(point.w, status, iterations, point.sums.loss, direction)
 
-            iterations += 1 if self.model.complete else 1 / _ROUGH_STEPS
+            fresh = point.request is not None
+            iterations += (1 if fresh else _STALE_STEP) if self.model.complete else _ROUGH_STEP
             if judge.creeping:
                 self._restart(stride(self.objective, point, step))
                 continue
             far = schedule.small or gain > _FAR_GAIN * point.value or self._reaches_far(step)
             due = schedule.is_due(judge.ratio, judge.e_folds(point), far, overshot)
             request = schedule.request(self.model.diagonal) if due else None
-            found = backtrack(self.objective, point, step, request, repeat=schedule.price < 2)
+            cheap = schedule.price < 1  # else curvature is not staked on a doubtful trial
+            staked = request if cheap or not overshot else None
+            found = backtrack(self.objective, point, step, staked, repeat=cheap)
             if found is None:
                 stuck = not (schedule.improve() or self.secants.pairs)
                 self._restart(point.w)
                 continue
             trial, length = found
             overshot = length < 1 or step.slope_at(trial) > -0.3 * step.slope
+            if trial.request is not request:
+                trial = self.objective.at(trial.w, request)
             self._move_to(trial, point)
             self.report(trial.value)
 

@@ -61,11 +61,10 @@ class Objective:
         return self.terms.clip(w.ravel()), -float(counts @ logs)
 
     def feasible(self, w: np.ndarray) -> np.ndarray:
-        """A start within the bounds, less what adds the same to every class's score."""
-        coef = w.reshape(self.shape)
-        if len(coef) > 1:
-            coef = coef - coef.mean(axis=0) * self.terms.smooth_columns()
-        return self.terms.clip(coef.ravel())
+        """A start that obeys the bounds, and has no intercept if the model has none."""
+        coef = w.reshape(self.shape).copy()
+        coef[:, -1] *= self.intercept
+        return self.terms.level(self.terms.clip(coef.ravel()))
 
 
 def _plausible(sums: Sums, weight: float) -> bool:

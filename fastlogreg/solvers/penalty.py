@@ -42,12 +42,27 @@ class Terms:
     def clip(self, w: np.ndarray) -> np.ndarray:
         return np.clip(w, self.lower, self.upper) if self.bounded else w
 
-    def smooth_columns(self) -> np.ndarray:
-        """A mask of the columns with no kink and no bound: there, classes' coefficients sum to 0."""
+    def level(self, w: np.ndarray) -> np.ndarray:
+        """Shift each column's coefficients together, which changes no probability, to least penalty.
+
+        The best shift is the median of the kinks and of the minima of the parabolas between them.
+        """
+        coef, (n_outputs, size) = w.reshape(self.shape), self.shape
+        if n_outputs == 1:
+            return w
         if self.smooth:
-            return np.ones(self.shape[1], bool)
-        free = (self.l1 == 0) & np.isinf(self.lower) & np.isinf(self.upper)
-        return free.reshape(self.shape).all(axis=0)
+            return (coef - coef.mean(axis=0)).ravel()
+        used = np.flatnonzero(coef.any(axis=0))
+        part, l1, l2 = coef[:, used], self.l1[:size][used], self.l2[:size][used]
+        pulls = l1 * (n_outputs - 2 * np.arange(n_outputs + 1))[:, None] / (n_outputs * l2)
+        pulls = np.where(np.isnan(pulls), np.where(l1 > 0, np.inf, 0), pulls)  # ties end on a kink
+        shift = np.sort(np.vstack([part, part.mean(axis=0) + pulls]), axis=0)[n_outputs]
+        if self.bounded:
+            lower, upper = (a.reshape(self.shape)[:, used] for a in (self.lower, self.upper))
+            shift = np.clip(shift, (part - upper).max(axis=0), (part - lower).min(axis=0))
+        coef = coef.copy()
+        coef[:, used] -= shift
+        return self.clip(coef.ravel())
 
     def unpenalised(self) -> np.ndarray:
         """A mask of the coefficients that cost nothing, whatever their size."""

@@ -12,7 +12,8 @@ from .curvature import Curvature, Factor
 from .objective import Point
 from .secants import Secants
 
-_MOST_ROUNDS = 50
+_MOST_ROUNDS = 20
+_FACE_STEPS = 10  # in a row, while each runs into a kink or a bound
 _SWEEPS = 12  # between Newton steps, which cost about as much
 _EXACT, _ROUGH = 1e-10, 1e-3  # the last sweep's share of the fall, for complete and other models
 
@@ -79,8 +80,11 @@ class _Model:
         return Quadratic(self.blocks, self.places, self.added, low_rank, self.signs, diagonal)
 
 
-def _newton_on_face(model: _Model, costs: Costs, w: np.ndarray) -> np.ndarray:
-    """Move towards the minimum over the coefficients that are at no kink and no bound."""
+def _newton_on_face(model: _Model, costs: Costs, w: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Move towards the minimum over the coefficients that are at no kink and no bound.
+
+    Also say whether the move was cut short by one.
+    """
     free = np.flatnonzero(((w != 0) | (costs.l1 == 0)) & (costs.lower < w) & (w < costs.upper))
     here, kinked = w[free], costs.l1[free] > 0
     slope = (costs.gradient + model.times(w - costs.origin) + costs.l1 * np.sign(w))[free]
@@ -90,13 +94,13 @@ def _newton_on_face(model: _Model, costs: Costs, w: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", over="ignore"):
         room = np.abs((np.where(direction > 0, upper, lower) - here) / direction).min(initial=1.0)
     # Clipping a long step frees many coefficients at once; stopping at the first edge always gains.
-    for length in (*(t for t in (1.0, 0.3, 0.1) if t > room), room * (1 + 1e-15)):
+    for length in (*(t for t in (1.0, 0.3, 0.1) if t > room), room * (1 + 1e-12)):
         moved = w.copy()
         moved[free] = np.clip(here + length * direction, lower, upper)
         step = moved - w
         if slope @ step[free] + step @ model.times(step) / 2 < 0:
-            return moved
-    return w
+            return moved, room < 1
+    return w, False
 
 
 def proximal_target(curvature: Curvature, secants: Secants, point: Point) -> np.ndarray:
@@ -118,20 +122,26 @@ def proximal_target(curvature: Curvature, secants: Secants, point: Point) -> np.
         terms.lower[places],
         terms.upper[places],
     )
-    target = point.w.copy()
-    target[places] = _minimise(model, quadratic, costs, _EXACT if curvature.complete else _ROUGH)
-    return target
+    tolerance = _EXACT if curvature.complete else _ROUGH
 
+    def levelled(w: np.ndarray) -> np.ndarray:
+        whole = point.w.copy()
+        whole[places] = w
+        return terms.level(whole)
 
-def _minimise(model: _Model, quadratic: Quadratic, costs: Costs, tolerance: float) -> np.ndarray:
     w, fallen = costs.origin.copy(), 0.0
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ROUNDS if curvature.complete else 2):
         step = w - costs.origin
         products = model.by_blocks(step), model.signs * (model.low_rank @ step)
         for _ in range(_SWEEPS):
             fall = sweep(quadratic, costs, w, *products)
             fallen += fall
             if not fall > tolerance * fallen:
-                return w
-        w = _newton_on_face(model, costs, w)
-    return w
+                return levelled(w)
+        if curvature.complete:  # no other model knows that levelling is free
+            w = levelled(w)[places]
+        for _ in range(_FACE_STEPS):
+            w, blocked = _newton_on_face(model, costs, w)
+            if not blocked:
+                break
+    return levelled(w)

@@ -10,7 +10,7 @@ import numpy as np
 from ..kernels.threads import single_threaded_blas
 from ..sources import costs
 from ..sources.base import Source
-from .descent import Descent
+from .descent import Descent, Outcome
 from .objective import Objective
 from .penalty import Penalty
 from .status import Status
@@ -84,41 +84,51 @@ def solve_path(
     centre, spread = source.profile
     if not np.isfinite(centre).all():
         source.check_values()
+    source, shift = (source.shifted() if intercept else None) or (source, None)
     objective = Objective(source, intercept, centre * intercept, spread)
+    if start is not None:
+        moved = objective.centre if shift is None else objective.centre + shift
+        start = _recentred(np.asarray(start), moved).ravel()
     few = math.prod(objective.shape) < _BLAS_STAYS_SERIAL
     descent, counted = None, 0.0
     for penalty in penalties:
         with nullcontext() if few else single_threaded_blas(), np.errstate(all="ignore"):
             if descent is None:
-                descent = _begin(objective, penalty, _centred(start, objective), report)
+                descent = _begin(objective, penalty, start, report)
             else:
                 descent.change_penalty(penalty)
             outcome = descent.minimise(max(tol, _LEAST_TOL), max_iterations)
-            centred = outcome.w.reshape(objective.shape)
-            coef = centred[:, :-1].copy()
-            intercepts = centred[:, -1] - coef @ objective.centre
-        if len(coef) > 1:
-            intercepts -= intercepts.mean()
-        yield Solution(
-            coef,
-            intercepts,
-            outcome.status,
-            math.ceil(outcome.iterations),
-            objective.passes - counted,
-            outcome.loss,
-            objective.centre,
-            centred,
-            None if outcome.direction is None else outcome.direction.reshape(objective.shape),
-        )
+            solution = _solution(outcome, objective, shift, objective.passes - counted)
+        yield solution
         counted = objective.passes
 
 
-def _centred(start: np.ndarray | None, objective: Objective) -> np.ndarray | None:
-    if start is None:
-        return None
-    w = np.array(start, np.float64)
-    w[:, -1] = w[:, -1] * objective.intercept + w[:, :-1] @ objective.centre
-    return w.ravel()
+def _recentred(coef: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The same model, for columns that have `centre` subtracted."""
+    return np.concatenate([coef[:, :-1], (coef[:, -1] + coef[:, :-1] @ centre)[:, None]], axis=1)
+
+
+def _solution(
+    outcome: Outcome, objective: Objective, shift: np.ndarray | None, passes: float
+) -> Solution:
+    def for_callers_source(w: np.ndarray) -> np.ndarray:
+        coef = w.reshape(objective.shape)
+        return coef if shift is None else _recentred(coef, -shift)
+
+    centred = for_callers_source(outcome.w)
+    coef = centred[:, :-1].copy()
+    intercepts = centred[:, -1] - coef @ objective.centre
+    return Solution(
+        coef,
+        intercepts - intercepts.mean() if len(coef) > 1 else intercepts,
+        outcome.status,
+        math.ceil(outcome.iterations),
+        passes,
+        outcome.loss,
+        objective.centre,
+        centred,
+        None if outcome.direction is None else for_callers_source(outcome.direction),
+    )
 
 
 def _begin(

@@ -76,6 +76,7 @@ class Judge:
         assert isinstance(model, BlockCurvature)
         trusted = 0 < self.ratio < 0.05  # else the model may be some way off
         small = gain * (2 if trusted else 20) <= allowed
+        small = small and gain * model.hidden() <= max(tol, 1e-9) * point.value
         tiny = gain < _SEPARATION_GAIN * self.objective.mean_weight and self.ratio > 0.1
         if not (small or tiny):
             return None

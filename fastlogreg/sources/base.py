@@ -129,6 +129,10 @@ class Source(ABC):
     def sample(self, n_rows: int) -> "Source":
         """About `n_rows` rows from all over, or fewer if so many cannot be held. It is seeded."""
 
+    def shifted(self) -> "tuple[Source, np.ndarray] | None":
+        """These rows less a shift, if some sparse column lies far from zero; and the shift."""
+        return None
+
     @cached_property
     def profile(self) -> Profile:
         return self.sample(PROFILE_ROWS).profile

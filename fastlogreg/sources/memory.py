@@ -15,6 +15,7 @@ from . import costs
 from .base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, T, profile_of
 from .gathering import Gathering
 from .margins import margin_movement
+from .shifting import shifted
 from .table import EVERY_ROW, Table, readable
 
 _LONGEST_RUN = 64  # adjacent rows are cheaper to read, but in sorted data they are alike
@@ -96,9 +97,18 @@ class MemorySource(Source):
 
     @cached_property
     def profile(self) -> Profile:
+        return profile_of(self.table.dense_rows(self._few_rows()), self.n_columns)
+
+    def _few_rows(self) -> np.ndarray:
         positions = spread_rows(self.n_rows, PROFILE_ROWS)
-        rows = positions if self.rows is None else self.rows[positions]
-        return profile_of(self.table.dense_rows(rows), self.n_columns)
+        return positions if self.rows is None else self.rows[positions]
+
+    def shifted(self) -> tuple["MemorySource", np.ndarray] | None:
+        found = shifted(self.table, self._few_rows()) if self.n_stored else None
+        if found is None:
+            return None
+        targets = self.labels, self.n_classes, self.weights, self.offsets, self.rows
+        return MemorySource(found[0], *targets), found[1]
 
     @cached_property
     def class_weights(self) -> np.ndarray:
