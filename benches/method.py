@@ -20,8 +20,8 @@ REPEATS = 3
 LOOSEST, TIGHTEST = 1.0, 1e-13
 # A library's first call in a process starts its threads; it is not killed for these seconds.
 GRACE = 0.2
-# A peer that ends this near the optimum, at the same place three times running, is stuck there.
-STUCK_GAP = 1e-3
+# Below this tolerance, a peer that ends at the same place three times running is stuck there.
+STUCK_TOL = 5e-7
 
 
 class Finish(NamedTuple):
@@ -114,7 +114,7 @@ def loosest_finish(peer, problem, judge, cap, search):
                 break
             if run.seconds > cap and len(gaps) > 1:
                 raise TooSlow
-            stuck = len(gaps) > 2 and 0.99 * gaps[-3] < gaps[-1] < STUCK_GAP
+            stuck = len(gaps) > 2 and gaps[-1] > 0.99 * gaps[-3] and tol < STUCK_TOL
             if stuck or tol is None or tol <= TIGHTEST:
                 raise Failed(f"ends {min(gaps):.0e} from the optimum")
             tol /= 10
