@@ -18,9 +18,11 @@ _ATANH_SERIES = tuple(2 / (2 * n + 1) for n in range(10, -1, -1))
 
 @inlined
 def _polynomial(terms: tuple[float, ...], x: Any) -> Any:
-    value = splat(terms[0])
-    for n in range(1, len(terms)):
-        value = value * x + terms[n]
+    """Horner's rule in `x**2`, two terms at a time, which halves the wait for the result."""
+    square, odd = x * x, len(terms) & 1
+    value = splat(terms[0]) if odd else x * terms[0] + terms[1]
+    for n in range(2 - odd, len(terms), 2):
+        value = value * square + (x * terms[n] + terms[n + 1])
     return value
 
 

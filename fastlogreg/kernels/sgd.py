@@ -10,7 +10,7 @@ from .link import exp_negative, logistic
 from .proximal_steps import Terms, settle_row
 from .rules import Pace, Rule, apply_rule, record, step_size
 from .simd import LANES, lane, load, splat, store, total
-from .single_rows import add_dense, prefetch_row, read_cell, read_row, score, stored
+from .single_rows import add_dense, prefetch_row, read_cell, read_row, score, score_and_catch_up, sparse_score, stored
 from .tiles import LABELS, OFFSETS, WEIGHTS, Rows
 
 _AHEAD = 12  # rows between a prefetch and its use: enough to cover a trip to memory
@@ -25,6 +25,9 @@ class Walk(NamedTuple):
     last_size: int  # of the last batch of an epoch
     centre: np.ndarray  # (width,)
     x: np.ndarray  # (width,): the present row's dense columns
+    # The dense part of a single-row plain update is made one row late: `coef` lacks this product.
+    owed: np.ndarray  # (1,)
+    previous: np.ndarray  # (width,)
     shares: np.ndarray  # whole vectors, for the outputs of one row; spare lanes hold -inf
     residuals: np.ndarray  # (batch_size, n_outputs)
     gradient: np.ndarray  # packed; zero between updates
@@ -54,9 +57,8 @@ def _softmax_residuals(
 
 
 @inlined
-def _residual(rows: Rows, sparse: Csr | None, x: np.ndarray, row: int, coef: np.ndarray) -> float:
+def _residual(rows: Rows, row: int, z: float) -> float:
     """`p - y` for two classes."""
-    z = score(x, sparse, row, coef, 0, 1)
     if len(rows.targets) > OFFSETS:
         z += read_cell(rows.targets, OFFSETS, row)
     y = read_cell(rows.targets, LABELS, row)
@@ -85,7 +87,7 @@ def _penalised_update(
     for turn in range(2 if terms.anchor.size else 1):
         point = terms.anchor if turn else coef
         if n == 1:
-            residuals[0, 0] += weight * _residual(rows, sparse, x, row, point)
+            residuals[0, 0] += weight * _residual(rows, row, score(x, sparse, row, point, 0, 1))
         else:
             _softmax_residuals(rows, sparse, walk, row, point, weight)
         weight = -weight
@@ -117,14 +119,15 @@ def take_steps(
 ) -> None:
     """Make updates `first` to `first + count`, with the rows of `order` from its beginning.
 
-    After each multiple of `every` the coefficients go to the next line of `trace`, while it has
-    one. With `terms`, batches are single rows and the rule is plain.
+    After each multiple of `every`, and after the last update, the coefficients go to the next line
+    of `trace`, if it has one. With `terms`, batches are single rows and the rule is plain.
     """
     x, width, last = walk.x, len(walk.x), len(order) - 1
     epoch, position = divmod(first, pace.per_epoch)
     place, line, wait = 0, 0, every - first % every
     direct = walk.batch_size == 1 and not rule.adaptive  # the gradient need not be kept
-    for _ in range(count):
+    owed = walk.owed[0]
+    for done in range(count):
         step = step_size(pace, epoch, position)
         size = walk.batch_size if position + 1 < pace.per_epoch else walk.last_size
         for i in range(place, place + size):
@@ -138,12 +141,14 @@ def take_steps(
             read_row(rows, walk.by_row, walk.centre, row, x)
             if terms is not None:
                 _penalised_update(rows, sparse, terms, walk, row, step, coef)
+            elif direct:
+                z = score_and_catch_up(x, owed, walk.previous, coef)
+                residual = _residual(rows, row, z + sparse_score(sparse, row, coef[width:], 1))
+                walk.residuals[0, 0], owed = residual, -step * residual
             else:
-                residual = walk.residuals[i - place, 0] = _residual(rows, sparse, x, row, coef)
-                if direct:
-                    add_dense(x, -step * residual, coef, 0)
-                else:
-                    add_dense(x, residual, walk.gradient, 0)
+                residual = _residual(rows, row, score(x, sparse, row, coef, 0, 1))
+                walk.residuals[i - place, 0] = residual
+                add_dense(x, residual, walk.gradient, 0)
         if terms is None:
             share = 1 / size if pace.averaged else 1.0
             if sparse is not None:
@@ -159,6 +164,8 @@ def take_steps(
         place, position, wait = place + size, position + 1, wait - 1
         if position == pace.per_epoch:
             epoch, position = epoch + 1, 0
-        if wait == 0 and line < len(trace):
+        if (wait == 0 or done + 1 == count) and line < len(trace):
             record(coef, trace, line)
+            add_dense(walk.previous, owed, trace[line], 0)
             line, wait = line + 1, every
+    walk.owed[0] = owed

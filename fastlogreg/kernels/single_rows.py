@@ -74,12 +74,33 @@ def score(x: np.ndarray, sparse: Csr | None, row: int, coef: np.ndarray, k: int,
     width, sums = len(x), splat(0.0)
     for j in range(0, width, LANES):
         sums += load(x, j) * load(coef, k * width + j)
-    z = total(sums)
+    return total(sums) + sparse_score(sparse, row, coef[n * width + k :], n)
+
+
+@inlined
+def sparse_score(sparse: Csr | None, row: int, coef: np.ndarray, stride: int) -> float:
+    z = -0.0  # adding it costs nothing
     if sparse is not None:
-        first, stride = np.uint64(n * width + k), np.uint64(n)
         for at in stored(sparse, row):
-            z += sparse.values[at] * coef[first + stride * sparse.columns[at]]
+            z += sparse.values[at] * coef[np.uint64(stride) * sparse.columns[at]]
     return z
+
+
+@inlined
+def score_and_catch_up(x: np.ndarray, owed: float, previous: np.ndarray, coef: np.ndarray) -> float:
+    """Do `coef += owed * previous`, return `x . coef`, and keep `x` as the next `previous`.
+
+    The score is summed as `x . old coef + owed * (x . previous)`. Neither product needs `owed`, so
+    the processor works on both while the link of the previous row is still under way.
+    """
+    early, overlap = splat(0.0), splat(0.0)
+    for j in range(0, len(x), LANES):
+        now, before, w = load(x, j), load(previous, j), load(coef, j)
+        early += now * w
+        overlap += now * before
+        store(coef, j, w + owed * before)
+        store(previous, j, now)
+    return total(early) + owed * total(overlap)
 
 
 @inlined

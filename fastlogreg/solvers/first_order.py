@@ -60,13 +60,14 @@ class _Bursts:
         self.coef = pack_lines(self._table, start[None])[0]
 
     def plan(self, update_cost: float, most: int) -> tuple[int, np.ndarray]:
-        """The length of the next burst, and room for its records."""
+        """The length of the next burst, and room for its records and its end."""
         run = self._run
         count = min(run.room(update_cost, _COLUMN_COST * len(self.coef)), most)
-        return count, np.empty(((run.done % run.every + count) // run.every, len(self.coef)))
+        lines = -(-(run.done % run.every + count) // run.every)
+        return count, np.empty((lines, len(self.coef)))
 
-    def report(self, count: int, trace: np.ndarray) -> np.ndarray:
-        w = unpack_lines(self._table, self.coef)
+    def report(self, count: int, trace: np.ndarray, end: np.ndarray) -> np.ndarray:
+        w = unpack_lines(self._table, end)
         self._run.moved(w, count, unpack_lines(self._table, trace))
         return w
 
@@ -83,7 +84,7 @@ def gradient_descent(source: MemorySource, run: Run, w: np.ndarray, pace: Pace, 
             made = iterate(
                 source, bursts.coef, pace, rule, run.tol, run.done, count, run.every, trace
             )
-            bursts.report(made, trace)
+            bursts.report(made, trace, bursts.coef)
             if made < count:
                 run.stop(Status.CONVERGED)
         return
@@ -130,7 +131,7 @@ def sgd(
             most = end - run.done if run.tol is None else per_epoch - position
             count, trace = bursts.plan(stepper.update_cost, most)
             stepper.update(bursts.coef, pace, order, run.done, count, run.every, trace)
-            w = bursts.report(count, trace)
+            w = bursts.report(count, trace, trace[-1])
             if run.tol is not None and run.done % per_epoch == 0:
                 sums = plain_sums(source, w)
                 run.note_cost(sums.loss / source.n_rows)

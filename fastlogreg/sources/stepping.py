@@ -1,6 +1,6 @@
 """The compiled loops of SGD and gradient descent, over rows in memory.
 
-Both move packed coefficients in place, and fill `trace` with them at each multiple of `every`.
+Both work on packed coefficients, and fill `trace` with them at each multiple of `every`.
 """
 
 import numpy as np
@@ -39,6 +39,8 @@ class Stepper:
             last_size,
             pack_centre(table, centre),
             x=aligned_zeros(table.width),
+            owed=np.zeros(1),
+            previous=aligned_zeros(table.width),
             shares=aligned_zeros(padded(n_outputs)),
             residuals=np.zeros((batch_size, n_outputs)),
             gradient=aligned_zeros(size),
@@ -56,7 +58,10 @@ class Stepper:
         trace: np.ndarray | None = None,
         terms: Terms | None = None,
     ) -> None:
-        """Make `count` updates with `order`, which holds row numbers of the source's table."""
+        """Make `count` updates with `order`, which holds row numbers of the source's table.
+
+        Without `terms`, `coef` may be left one row behind; the last line of `trace` is not.
+        """
         source = self._source
         trace = np.empty((0, 0)) if trace is None else trace
         take_steps(
