@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .jit import kernel, routine
-from .linear import Csr, Span, add_scores, add_transposed, stored_range
+from .linear import Csr, Span, add_transposed, measure_rows, stored_range
 from .products import PANEL, add_gram
 from .simd import (
     LANES,
@@ -49,26 +49,20 @@ class Blocks(NamedTuple):
 
 
 @routine
-def square_tile(tile: Tile) -> None:
-    for at in range(0, tile.values.size, LANES):
-        value = load(tile.values, at)
-        store(tile.squares, at, value * value)
-
-
-@routine
 def add_moments(
     sparse: Csr | None, span: Span, tile: Tile, moments: tuple[np.ndarray, np.ndarray]
 ) -> None:
-    """Add `c @ X` and `c @ X**2` for each output, with `c = weight * p * (1 - p)`."""
+    """Add `c @ X` and `c @ X**2` for each output, with `c = weight * p * (1 - p)`. Spends the tile."""
     height = tile.height
     for k in range(tile.n_outputs):
         for i in range(0, span.n_rows, LANES):
             p = load(tile.shares, k * height + i)
             q = load(tile.shares, (tile.n_outputs + k) * height + i)
             store(tile.scores, k * height + i, load(tile.targets, WEIGHTS * height + i) * p * q)
-    square_tile(tile)
-    for power in range(2):
-        add_transposed(sparse, span, tile, moments[power], power == 1)
+    add_transposed(sparse, span, tile, moments[0], False)
+    for at in range(0, tile.values.size, LANES):
+        store(tile.values, at, load(tile.values, at) * load(tile.values, at))
+    add_transposed(sparse, span, tile, moments[1], True)
 
 
 @routine
@@ -109,18 +103,12 @@ def add_blocks(sparse: Csr | None, span: Span, tile: Tile, blocks: Blocks) -> No
     height, width, panels, values = tile.height, tile.width, blocks.panels, tile.values
     _, n_panels, depth, _ = panels.shape
     measured = blocks.importance.size > 0
-    for i in range(0, span.n_rows, LANES):
-        store(tile.scores, i, splat(0.0 if measured else 1.0))
     if measured:
-        square_tile(tile)
-        one_output = Tile(
-            tile.by_row, height, width, int(measured), values, tile.squares, tile.targets,
-            tile.scores, tile.shares, tile.across,
-        )  # fmt: skip
-        add_scores(sparse, span, one_output, blocks.importance, measured)
+        measure_rows(sparse, span, tile, blocks.importance)
     farthest = load(blocks.farthest, 0)
     for i in range(0, span.n_rows, LANES):
-        size, weight = load(tile.scores, i), load(tile.targets, WEIGHTS * height + i)
+        size = load(tile.scores, i) if measured else splat(1.0)
+        weight = load(tile.targets, WEIGHTS * height + i)
         draw = (lane_numbers() + float(span.first + i + 1)) * GOLDEN
         draw -= floor(draw)
         for block in range(len(blocks.rates)):

@@ -39,7 +39,7 @@ def descend(
             if done == 0 or n_rows > tile.height:
                 load_tile(rows, centre, tile, start, span.n_rows)
             clear_scores(tile, span.n_rows)
-            add_scores(sparse, span, tile, coef, False)
+            add_scores(sparse, span, tile, coef)
             apply_link(tile, span.n_rows)
             add_transposed(sparse, span, tile, gradient, False)
         for entry in gradient:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .jit import inlined, routine
-from .products import combinations, dots
+from .products import combinations, combine_squares, dot_squares, dots
 from .raw import prefetch
 from .simd import LANES, load, splat, store
 from .tiles import Tile, row_number
@@ -45,31 +45,36 @@ def _value(sparse: Csr, at: int, squared: bool) -> float:
     return value * value if squared else value
 
 
+@inlined
+def _sparse_dot(sparse: Csr, start: Any, end: Any, coef: np.ndarray, squared: bool) -> float:
+    columns, one, two = sparse.columns, np.uint64(1), np.uint64(2)
+    even, odd = 0.0, 0.0  # two sums hide the latency of one
+    while start + one < end:
+        even += _value(sparse, start, squared) * coef[columns[start]]
+        odd += _value(sparse, start + one, squared) * coef[columns[start + one]]
+        start += two
+    if start < end:
+        even += _value(sparse, start, squared) * coef[columns[start]]
+    return even + odd
+
+
 @routine
-def _sparse_times(sparse: Csr, span: Span, tile: Tile, packed: np.ndarray, squared: bool) -> None:
+def _sparse_times(sparse: Csr, span: Span, tile: Tile, packed: np.ndarray) -> None:
     n_outputs, values, columns = tile.n_outputs, sparse.values, sparse.columns
     coef = packed[n_outputs * tile.width :]
-    one, two = np.uint64(1), np.uint64(2)
     for i in range(span.n_rows):
         start, end = stored_range(sparse, span, i)
         for ahead in range(np.int64(start) + _AHEAD, np.int64(end) + _AHEAD, 8):
             prefetch(np.int64(values.ctypes.data) + ahead * values.itemsize)
             prefetch(np.int64(columns.ctypes.data) + ahead * columns.itemsize)
         if n_outputs == 1:
-            even, odd = 0.0, 0.0  # two sums hide the latency of one
-            while start + one < end:
-                even += _value(sparse, start, squared) * coef[columns[start]]
-                odd += _value(sparse, start + one, squared) * coef[columns[start + one]]
-                start += two
-            if start < end:
-                even += _value(sparse, start, squared) * coef[columns[start]]
-            tile.scores[0, i] += even + odd
+            tile.scores[0, i] += _sparse_dot(sparse, start, end, coef, False)
             continue
         for k in range(0, n_outputs, LANES):
             sums = splat(0.0)
             for at in range(start, end):
                 column = np.int64(columns[at])
-                sums += _value(sparse, at, squared) * load(coef, column * n_outputs + k)
+                sums += np.float64(values[at]) * load(coef, column * n_outputs + k)
             store(tile.across, k, sums)
         for k in range(n_outputs):
             tile.scores[k, i] += tile.across[k]
@@ -98,23 +103,38 @@ def _sparse_transposed(
 
 
 @routine
-def add_scores(sparse: Csr | None, span: Span, tile: Tile, coef: np.ndarray, squared: bool) -> None:
-    """`tile.scores += coef @ X.T` for the loaded rows, or with `X**2` if `squared`."""
-    lines = tile.squares if squared else tile.values
+def add_scores(sparse: Csr | None, span: Span, tile: Tile, coef: np.ndarray) -> None:
+    """`tile.scores += coef @ X.T` for the loaded rows."""
     if tile.by_row:
-        dots(lines, span.n_rows, tile.width, coef, tile.n_outputs, tile.scores)
+        dots(tile.values, span.n_rows, tile.width, coef, tile.n_outputs, tile.scores)
     else:
-        combinations(lines, tile.width, span.n_rows, coef, tile.n_outputs, tile.scores)
+        combinations(tile.values, tile.width, span.n_rows, coef, tile.n_outputs, tile.scores)
     if sparse is not None:
-        _sparse_times(sparse, span, tile, coef, squared)
+        _sparse_times(sparse, span, tile, coef)
+
+
+@routine
+def measure_rows(sparse: Csr | None, span: Span, tile: Tile, scales: np.ndarray) -> None:
+    """`tile.scores[0] = X**2 @ scales` for the loaded rows; `scales` is packed for one output."""
+    values, width, stride = tile.values, tile.width, tile.values.shape[1]
+    for i in range(0, span.n_rows, LANES):
+        store(tile.scores, i, splat(0.0))
+        if tile.by_row:
+            dot_squares((values, i * stride, stride), (scales, 0, 0), (tile.scores, i, 0), width)
+        else:
+            combine_squares((values, i, stride), (scales, 0, 0), (tile.scores, i, 0), width)
+    if sparse is not None:
+        for i in range(span.n_rows):
+            start, end = stored_range(sparse, span, i)
+            tile.scores[0, i] += _sparse_dot(sparse, start, end, scales[width:], True)
 
 
 @routine
 def add_transposed(
     sparse: Csr | None, span: Span, tile: Tile, out: np.ndarray, squared: bool
 ) -> None:
-    """`out += tile.scores @ X` for the loaded rows, or with `X**2` if `squared`."""
-    lines = tile.squares if squared else tile.values
+    """`out += tile.scores @ X` for the loaded rows. If `squared`, so are the sparse values."""
+    lines = tile.values
     if tile.by_row:
         combinations(lines, span.n_rows, tile.width, tile.scores, tile.n_outputs, out)
     else:

@@ -30,7 +30,7 @@ def sum_rows(
     for start in range(first, last, tile.height):
         span = Span(rows.chosen, start, min(tile.height, last - start))
         load_tile(rows, centre, tile, start, span.n_rows)
-        add_scores(sparse, span, tile, coef, False)
+        add_scores(sparse, span, tile, coef)
         loss += apply_link(tile, span.n_rows)
         add_transposed(sparse, span, tile, gradient, False)
         if moments[0].size:
@@ -63,7 +63,7 @@ def score_rows(
     for start in range(first, last, tile.height):
         span = Span(rows.chosen, start, min(tile.height, last - start))
         load_tile(rows, centre, tile, start, span.n_rows)
-        add_scores(sparse, span, tile, coef, False)
+        add_scores(sparse, span, tile, coef)
         for i in range(span.n_rows):
             finite &= abs(tile.scores[0, i]) < np.inf
         lines = tile.scores

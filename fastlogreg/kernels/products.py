@@ -32,8 +32,9 @@ class _Matrix:
         at = builder.add(builder.add(self.at, place), builder.mul(line, self.stride))
         return pointer_to(self.context, builder, self.kind, self.array, at, I64(extent))
 
-    def load(self, line: Any, place: Any) -> Any:
-        return load_at(self.builder, self.pointer(line, place))
+    def load(self, line: Any, place: Any, squared: bool = False) -> Any:
+        value = load_at(self.builder, self.pointer(line, place))
+        return self.builder.fmul(value, value) if squared else value
 
     def add(self, line: int, place: int, value: Any) -> None:
         total = self.builder.fadd(self.load(line, place), value)
@@ -78,7 +79,7 @@ def _totals(builder: Any, sums: list[Any]) -> Any:
     return sums[0]
 
 
-def _dot_block(n_outputs: int) -> Any:
+def _dot_block(n_outputs: int, squared: bool = False) -> Any:
     """`out[k, i] += lines[i] . factors[k]` for `LANES` lines."""
 
     def emit(builder: Any, lines: _Matrix, factors: _Matrix, out: _Matrix, length: Any) -> None:
@@ -86,7 +87,7 @@ def _dot_block(n_outputs: int) -> Any:
         with cgutils.for_range_slice(builder, I64(0), length, I64(LANES)) as (j, _):
             factor = [factors.load(k, j) for k in range(n_outputs)]
             for i in range(LANES):
-                line = lines.load(i, j)
+                line = lines.load(i, j, squared)
                 for k in range(n_outputs):
                     _add_product(builder, sums[k, i], line, factor[k])
         for k in range(n_outputs):
@@ -95,7 +96,7 @@ def _dot_block(n_outputs: int) -> Any:
     return _block(emit)
 
 
-def _combine_block(n_outputs: int, n_vectors: int, transposed: bool = False) -> Any:
+def _combine_block(n_outputs: int, n_vectors: int, transposed: bool = False, squared: bool = False) -> Any:
     """`out[k] += sum(factors[k, i] * lines[i])`, `n_vectors` wide; `[i, k]` if `transposed`."""
     # Independent sums hide the latency of one. The count of lines must be a multiple of this.
     chains = max(1, min(4, 8 // (n_outputs * n_vectors)))
@@ -105,7 +106,7 @@ def _combine_block(n_outputs: int, n_vectors: int, transposed: bool = False) -> 
         with cgutils.for_range_slice(builder, I64(0), n_lines, I64(chains)) as (first, _):
             for chain in range(chains):
                 i = builder.add(first, I64(chain))
-                line = [lines.load(i, v * LANES) for v in range(n_vectors)]
+                line = [lines.load(i, v * LANES, squared) for v in range(n_vectors)]
                 for k in range(n_outputs):
                     at = factors.pointer(i, k, 1) if transposed else factors.pointer(k, i, 1)
                     factor = broadcast(builder, builder.load(at))
@@ -123,6 +124,7 @@ def _combine_block(n_outputs: int, n_vectors: int, transposed: bool = False) -> 
 _dot_one, _dot_several = _dot_block(1), _dot_block(_DOT_OUTPUTS)
 _one_by_vector, _one_by_panel = _combine_block(1, 1), _combine_block(1, 3)
 _four_by_vector, _four_by_panel = _combine_block(4, 1), _combine_block(4, 3)
+dot_squares, combine_squares = _dot_block(1, squared=True), _combine_block(1, 1, squared=True)
 _gram_vector, _gram_panel = _combine_block(4, 1, True), _combine_block(4, 3, True)
 
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from .curvature import square_tile
 from .jit import inlined, kernel
-from .linear import Csr, Span, add_scores, stored_range
+from .linear import Csr, Span, add_scores, measure_rows, stored_range
 from .link import apply_link, logistic
 from .raw import read
 from .simd import LANES, lane, load, splat, store, where_less
@@ -48,7 +47,7 @@ def add_losses(
         load_tile(rows, centre, tile, start, span.n_rows)
         for line in range(len(coefs)):
             clear_scores(tile, span.n_rows)
-            add_scores(sparse, span, tile, coefs[line], False)
+            add_scores(sparse, span, tile, coefs[line])
             losses[line] += apply_link(tile, span.n_rows)
 
 
@@ -72,7 +71,7 @@ def write_gradients(
     for start in range(first, last, tile.height):
         span = Span(rows.chosen, start, min(tile.height, last - start))
         load_tile(rows, centre, tile, start, span.n_rows)
-        add_scores(sparse, span, tile, coef, False)
+        add_scores(sparse, span, tile, coef)
         loss += apply_link(tile, span.n_rows)
         if tile.by_row:
             for i in range(span.n_rows):
@@ -108,9 +107,7 @@ def measure_rows(
     for start in range(first, last, tile.height):
         span = Span(rows.chosen, start, min(tile.height, last - start))
         load_tile(rows, centre, tile, start, span.n_rows)
-        clear_scores(tile, span.n_rows)
-        square_tile(tile)
-        add_scores(sparse, span, tile, rates, True)
+        measure_rows(sparse, span, tile, rates)
         for i in range(span.n_rows):
             length = tile.targets[WEIGHTS, i] * tile.scores[0, i]
             largest, summed = length if largest < length else largest, summed + length

@@ -21,6 +21,7 @@ ADDRESS, STEP, KIND, SIZE = range(4)  # fields of a described line
 _ROW_TILE_VALUES = 2048  # fits L1; a larger tile leaves memory idle while it is computed
 _COLUMN_TILE_VALUES = 32768  # fits L2; a smaller tile reads columns in runs too short to stream
 
+_MINH, _MAXH = 64, 512
 _ONES = np.ones(LANES)
 ONES = (_ONES.ctypes.data, 0, KINDS[_ONES.dtype], 0)  # an endless line of ones: adjacent, no step
 
@@ -42,7 +43,6 @@ class Tile(NamedTuple):
     width: int
     n_outputs: int
     values: np.ndarray  # (height, width) if `by_row`, else (width, height)
-    squares: np.ndarray  # likewise
     targets: np.ndarray  # (2 + n_outputs, height)
     scores: np.ndarray  # (n_outputs, height)
     shares: np.ndarray  # (2 * n_outputs, height): each p, then each 1 - p
@@ -57,14 +57,18 @@ def describe(lines: Sequence[np.ndarray]) -> list[tuple[int, int, int, int]]:
 _scratch = threading.local()
 
 
-def thread_tile(by_row: bool, width: int, n_outputs: int) -> Tile:
-    """This thread's tile, kept between calls because small fits would feel the allocation."""
-    key = by_row, width, n_outputs
+def thread_tile(by_row: bool, width: int, n_outputs: int, stored: int = 0) -> Tile:
+    """This thread's tile, kept between calls because small fits would feel the allocation.
+
+    `stored` is the usual number of sparse values in a row, which must stay in cache too.
+    """
+    key = by_row, width, n_outputs, stored
     if getattr(_scratch, "key", None) != key:
         if by_row:  # with many outputs, tall tiles pay for the traffic in coefficients
-            height = padded(min(max(_ROW_TILE_VALUES // width, 1 if n_outputs == 1 else 48), 256))
+            height = padded(min(max(_ROW_TILE_VALUES // (width + stored), 1 if n_outputs == 1 else 48), 256))
         else:  # an odd number of vectors keeps a row out of a single cache set
-            height = padded(min(max(_COLUMN_TILE_VALUES // (width + n_outputs), 64), 512)) | LANES
+            room = _COLUMN_TILE_VALUES // (width + n_outputs + 16 * stored)
+            height = padded(min(max(room, _MINH if width > LANES else 16), _MAXH)) | LANES
         shape = (height, width) if by_row else (width, height)
         _scratch.tile = Tile(
             by_row,
@@ -72,7 +76,6 @@ def thread_tile(by_row: bool, width: int, n_outputs: int) -> Tile:
             width,
             n_outputs,
             values=aligned_zeros(*shape),
-            squares=aligned_zeros(*shape),
             targets=aligned_zeros(OFFSETS + n_outputs, height),
             scores=aligned_zeros(n_outputs, height),
             shares=aligned_zeros(2 * n_outputs, height),
@@ -120,7 +123,13 @@ def _load_line(
     """Write line `j`, less `centre`, to `out[j]`. Lanes past `count` read as zero."""
     address, step, kind = lines[j, ADDRESS], lines[j, STEP], lines[j, KIND]
     adjacent, height = step == lines[j, SIZE], out.shape[1]
-    for i in range(0, count, LANES):
+    row, done = row_number(chosen, first), 0
+    if adjacent and (step == 0 or row_number(chosen, first + count - 1) == row + count - 1):
+        here, done = address + step * row, count & -LANES
+        for i in range(0, done, LANES):
+            prefetch(here + step * (i + height))
+            store(out, j * height + i, read(here + step * i, kind, LANES) - centre)
+    for i in range(done, count, LANES):
         n = LANES if i + LANES <= count else count - i
         row = row_number(chosen, first + i)
         prefetch(address + step * row_number(chosen, first + i + height))

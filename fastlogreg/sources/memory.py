@@ -10,7 +10,7 @@ import numpy as np
 from ..kernels.curvature import GOLDEN
 from ..kernels.passes import sum_rows
 from ..kernels.threads import Spans, map_pieces
-from ..kernels.tiles import ONES, Rows, describe, thread_tile
+from ..kernels.tiles import ONES, Rows, describe
 from . import costs
 from .base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, T, profile_of
 from .gathering import Gathering
@@ -132,7 +132,7 @@ class MemorySource(Source):
         gathering = Gathering(self, table, request, packed.size)
 
         def add_up(spans: Spans) -> list[Any]:
-            tile = thread_tile(table.by_row, table.width, n_outputs)
+            tile = table.tile(n_outputs)
             loss, gradient = 0.0, np.zeros(packed.size)
             moments, blocks = gathering.new_sums()
             for first, last in spans:

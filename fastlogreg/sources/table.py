@@ -11,7 +11,7 @@ from ..kernels.passes import score_rows
 from ..kernels.raw import KINDS
 from ..kernels.simd import LANES, padded
 from ..kernels.threads import Spans, map_pieces
-from ..kernels.tiles import ONES, Rows, describe, thread_tile
+from ..kernels.tiles import ONES, Rows, Tile, describe, thread_tile
 from .base import LARGEST_VALUE
 
 EVERY_ROW = np.empty(0, np.int64)
@@ -110,6 +110,10 @@ class Table:
         """Addresses do not travel between processes."""
         return Table, (self.dense, self.sparse, self.names, self.n_rows)
 
+    def tile(self, n_outputs: int) -> Tile:
+        stored = self.n_stored // max(self.n_rows, 1)
+        return thread_tile(self.by_row, self.width, n_outputs, stored)
+
     def pack(self, coef: np.ndarray, intercept: Any) -> np.ndarray:
         """Lay out `(n_outputs, n_columns)` values and their intercepts as the kernels do."""
         n_outputs, n_dense = len(coef), self.n_dense
@@ -159,7 +163,7 @@ class Table:
         out = np.empty((n_rows, max(n_outputs, 2) if probabilities else n_outputs))
 
         def score(spans: Spans) -> bool:
-            tile = thread_tile(self.by_row, self.width, n_outputs)
+            tile = self.tile(n_outputs)
             finite = True
             for first, last in spans:
                 finite &= score_rows(
