@@ -33,9 +33,12 @@ class Stopwatch:
 
     def __init__(self, entrant, problem):
         # Done before the fork, so that it is done once for all contests.
-        with warnings.catch_warnings(action="ignore"):
-            import_module(entrant.module)
-            entrant.compile()
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                import_module(entrant.module)
+                entrant.compile()
+        except ImportError as error:
+            raise Failed(f"cannot be imported: {error}") from error
         context = multiprocessing.get_context("fork")
         self.pipe, other_end = context.Pipe()
         self.process = context.Process(
