@@ -93,7 +93,7 @@ def write_gradients(
 
 
 @kernel
-def measure_rows(
+def row_lengths(
     rows: Rows,
     sparse: Csr | None,
     tile: Tile,
@@ -115,7 +115,7 @@ def measure_rows(
 
 
 @kernel
-def measure_columns(
+def add_column_moments(
     rows: Rows,
     sparse: Csr | None,
     by_row: bool,

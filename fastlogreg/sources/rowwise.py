@@ -100,7 +100,7 @@ def row_lengths(
     """The largest and the mean of `weight * (rates . x**2)`; the intercept's rate comes last."""
     table = source.table
     packed = table.pack(rates[None, :-1], rates[-1])
-    spans = _each_span(source, pack_centre(table, centre), rowwise.measure_rows, packed)
+    spans = _each_span(source, pack_centre(table, centre), rowwise.row_lengths, packed)
     largest, sums = zip(*spans, strict=True)
     if not sum(sums) <= LARGEST_VALUE**2:
         source.check_values()
@@ -115,7 +115,7 @@ def column_moments(source: MemorySource, centre: np.ndarray) -> np.ndarray:
     def work(spans: Spans) -> np.ndarray:
         x, out = np.zeros(table.width), np.zeros((3, size))
         for span in spans:
-            rowwise.measure_columns(source.layout, table.csr, table.by_row, centre, *span, x, out)
+            rowwise.add_column_moments(source.layout, table.csr, table.by_row, centre, *span, x, out)
         return out
 
     pieces = np.array(map_pieces(work, source.n_rows, costs.row_cost(source), 24 * size))
