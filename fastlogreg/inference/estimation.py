@@ -105,7 +105,7 @@ def find_optimum(
         step = -cov @ point.gradient
         decrement, theta = -point.gradient @ step, theta + step
         if _is_slight(likelihood, point, step):
-            if _still_moves(likelihood, theta, step):
+            if _still_moves(likelihood, point, step):
                 break
             point = Point(theta, point.loss - decrement / 2, np.zeros(size), point.hessian)
             estimate = Estimate(parameters, theta, cov, listed, listed, *np.zeros((2, size)))
@@ -113,21 +113,35 @@ def find_optimum(
     return _irregular(likelihood, theta, listed, robust)
 
 
-def _is_slight(likelihood: Likelihood, point: Point, step: np.ndarray) -> bool:
-    decrement, shape = -point.gradient @ step / likelihood.unit, likelihood.parameters.shape
-    squares = point.hessian.diagonal().reshape(shape)
+def _effects(likelihood: Likelihood, point: Point, step: np.ndarray) -> np.ndarray:
+    """How far each entry of `step` moves the score of a typical row."""
+    squares = point.hessian.diagonal().reshape(likelihood.parameters.shape)
     sizes = np.maximum(np.sqrt(squares / squares[:, -1:]), [*likelihood.source.profile.spread, 1])
-    effect = abs(step.reshape(shape) * sizes).max()
-    return decrement <= SETTLED or (decrement <= NEARLY_SETTLED and effect <= SLIGHT_EFFECT)
+    return abs(step) * sizes.ravel()
 
 
-def _still_moves(likelihood: Likelihood, theta: np.ndarray, step: np.ndarray) -> bool:
-    """Under separation, a Newton step that gains nothing still moves some margin by 1 or more."""
-    if (abs(step) <= 1e-4 * abs(theta)).all():  # exp() underflows long before a margin of 1e4
+def _is_slight(likelihood: Likelihood, point: Point, step: np.ndarray) -> bool:
+    decrement = -point.gradient @ step / likelihood.unit
+    slight = _effects(likelihood, point, step).max() <= SLIGHT_EFFECT
+    return decrement <= (NEARLY_SETTLED if slight else SETTLED)
+
+
+def _still_moves(likelihood: Likelihood, point: Point, step: np.ndarray) -> bool:
+    """Under separation, a Newton step that gains nothing still moves some margin by 1 or more.
+
+    Looking costs a read, so it takes a suspect: a coefficient that still grows by a thousandth
+    (exp underflows before a margin of 1000), in a column where that could be a large move.
+    """
+    parameters, source = likelihood.parameters, likelihood.source
+    size_unknown = np.tile(np.append(source.profile.spread == 1, False), parameters.shape[0])
+    could_be_large = size_unknown | (_effects(likelihood, point, step) > SLIGHT_EFFECT)
+    if not (could_be_large & (abs(step) > 1e-3 * abs(point.theta))).any():
         return False
-    parameters = likelihood.parameters
-    coef, change = parameters.for_source(theta), parameters.for_source(step)
-    return likelihood.source.movement(coef, change, parameters.centre).reach > 1e-3
+    return source.total(partial(_largest_score, parameters, step), max) > 1e-2
+
+
+def _largest_score(parameters: Parameters, theta: np.ndarray, part: MemorySource) -> float:
+    return float(abs(part.scores(parameters.for_source(theta), parameters.centre)).max(initial=0))
 
 
 def _irregular(

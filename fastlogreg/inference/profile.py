@@ -8,7 +8,7 @@ from ..solvers.likelihood import Objective, Point, maximise, selection
 
 TOLERANCE = 1e-12  # of each fit, in log-likelihood
 ROOT_TOLERANCE = 1e-7  # of an interval's end, in units of z; one more Newton step follows
-MAX_ROOT_STEPS = 60
+MAX_ROOT_STEPS = 100
 FARTHEST = 1e6  # standard errors from the estimate, past which an end counts as infinite
 
 
@@ -53,11 +53,17 @@ class Profile:
     def _end(self, z: float, side: int) -> float:
         """Bracketed Newton's method on the root of the statistic, which is nearly linear."""
         inside, outside, distance = 0.0, np.inf, z * self._se
-        point = self._best
+        # Firth's likelihood can have several peaks, so each fit follows on from the last inside.
+        near = self._best.theta
         for _ in range(MAX_ROOT_STEPS):
-            point = self._fit(self._estimate + side * distance, point.theta)
+            point = self._fit(self._estimate + side * distance, near)
             root = self._root_statistic(point)
-            inside, outside = (distance, outside) if root < z else (inside, distance)
+            if root < z:
+                inside, near = distance, point.theta
+            else:
+                outside = distance
+            if outside - inside < 1e-3 * inside and root < z - 1e-2:
+                outside = np.inf  # that fit had found a lower peak
             slope = side * (point.gradient @ self._tangent)
             guess = distance + (z - root) * root / slope if slope > 0 and root > 0 else np.inf
             if abs(root - z) < ROOT_TOLERANCE:
