@@ -3,7 +3,6 @@
 import contextlib
 import io
 import json
-import sys
 from functools import cache
 
 import numpy as np
@@ -61,9 +60,9 @@ def command(file, problem, _):
     """`fastlogreg fit FILE --json`, in this process: `benches.startup` times a new one."""
     from fastlogreg.cli import main
 
-    sys.argv = ["fastlogreg", "fit", str(file), "--json"]
-    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.suppress(SystemExit):
-        main()
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        if status := main(["fit", str(file), "--json"]):
+            raise RuntimeError(f"the command ended with status {status}")
     intercept, *coef = json.loads(output.getvalue())["coef"].values()
     return Answer(fitted(np.inf, coef, intercept))
 

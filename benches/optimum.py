@@ -53,14 +53,18 @@ class Objective:
     def minimum(self, w):
         value = self.value(w)
         for _ in range(MAX_STEPS):
-            if self.l1.any() and not self.l2.any() and len(w) > 1:
-                # Softmax ignores a shift of all classes, and L1 is least with the median at zero.
-                w = w - np.sort(w, axis=0)[len(w) // 2]
+            w = self.shifted(w)
             step, gain, signs = self.newton_step(w)
             w, value = self.search(w, value, step, signs)
             if gain <= LAST_GAIN * value:
                 return value
         raise RuntimeError(f"the judge found no optimum in {MAX_STEPS} Newton steps")
+
+    def shifted(self, w):
+        """Softmax ignores a shift of all classes: L2 is least at mean zero, L1 at median zero."""
+        if len(w) == 1 or (self.l1.any() and self.l2.any()):
+            return w
+        return w - (np.sort(w, axis=0)[len(w) // 2] if self.l1.any() else w.mean(axis=0))
 
     def newton_step(self, w):
         """(step, predicted gain, signs). Within those signs the L1 penalty is smooth."""
@@ -70,7 +74,7 @@ class Objective:
         slope = self.back(self.weights * (p - truth)) + self.l2 * w
         signs = np.where(w != 0, np.sign(w), -np.sign(slope))
         free = (w != 0) | (np.abs(slope) > self.l1) | (self.l1 == 0)
-        if not binary and not self.l2.any():
+        if not binary and self.l1.any() and not self.l2.any():
             # That shift has no curvature, so one class of each column must stay where it is.
             loose = np.flatnonzero(free.all(axis=0))
             free[np.abs(w[:, loose]).argmin(axis=0), loose] = False
@@ -87,8 +91,10 @@ class Objective:
                 (w.size, w.size), lambda v: function(v.reshape(w.shape)).ravel(), dtype=float
             )
 
-        inverse = operator(self.preconditioner(curvature, free))
-        step, _ = cg(operator(hessian_times), -slope.ravel(), rtol=1e-3, maxiter=500, M=inverse)
+        solve = self.preconditioner(curvature, free)
+        # CG is several times faster when it is kept from shifting all classes.
+        inverse = operator(solve if self.l1.any() else lambda v: self.shifted(solve(v)))
+        step, _ = cg(operator(hessian_times), -slope.ravel(), rtol=1e-2, maxiter=500, M=inverse)
         return step.reshape(w.shape), abs(slope.ravel() @ step) / 2, signs
 
     def preconditioner(self, curvature, free):
