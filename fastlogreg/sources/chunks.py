@@ -1,0 +1,110 @@
+"""Chunks that can be read again and again, in one order: from a stream here, or on a cluster."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial, reduce
+from operator import add
+from typing import Any, Self
+
+from .base import T
+from .spill import Spill
+
+# Nanoseconds, as in `costs`.
+_CHUNK_COST = 2e5  # of Python, to make a chunk into a part and hand it over
+_PRODUCED_VALUE = 4.0  # to decode it from Parquet
+_SPILLED_VALUE = 1.5  # to map it
+
+
+class Chunks(ABC):
+    """`noun` is what a message calls a chunk; None if rows know their place in the whole."""
+
+    noun: str | None = None
+    n_chunks: int | None = None  # if it is known without a read
+    _steps: tuple[Callable[[Any], Any], ...] = ()
+
+    def map(self, function: Callable[[Any], Any]) -> Self:
+        """The chunks as `function` changes them. It is applied anew in every read."""
+        mapped = copy.copy(self)
+        mapped._steps = (*self._steps, function)
+        return mapped
+
+    def total(self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
+        """One read: combine `function(chunk)` over the chunks, in a fixed order."""
+        return self.fold(partial(without_index, function), combine)
+
+    def fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T] = add) -> T:
+        """As `total`, for a function of a chunk's number and the chunk."""
+        return self._fold(self._on_chunk(function), combine)
+
+    def _on_chunk(self, function: Callable[[int, Any], T]) -> Callable[[int, Any], T]:
+        return partial(_apply, self.noun, self._steps, function)
+
+    @abstractmethod
+    def _fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T: ...
+
+    @abstractmethod
+    def read_cost(self, n_chunks: int, n_values: int) -> float:
+        """Nanoseconds that a read takes, beyond the work on the chunks."""
+
+
+def without_index(function: Callable[[Any], T], index: int, chunk: Any) -> T:
+    return function(chunk)
+
+
+def _apply(
+    noun: str | None,
+    steps: Iterable[Callable[[Any], Any]],
+    function: Callable[[int, Any], T],
+    index: int,
+    chunk: Any,
+) -> T:
+    try:
+        for step in steps:
+            chunk = step(chunk)
+        return function(index, chunk)
+    except ValueError as error:
+        if noun is None:
+            raise
+        raise ValueError(f"In {noun} {index} (counted from 0): {error}") from None
+
+
+class Stream(Chunks):
+    """What `read()` yields. With `once`, it is called one time, and later reads use a spill."""
+
+    def __init__(
+        self, read: Callable[[], Iterable[Any]], *, once: bool = False, noun: str | None = None
+    ) -> None:
+        self._read = Spill(read()).__iter__ if once else read
+        self._value_cost = _SPILLED_VALUE if once else _PRODUCED_VALUE
+        self.noun = noun
+
+    def _fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T:
+        results = while_reading(function, self._read())
+        for first in results:
+            return reduce(combine, results, first)
+        raise ValueError("The data has no rows: there was no chunk to read.")
+
+    def read_cost(self, n_chunks: int, n_values: int) -> float:
+        return _CHUNK_COST * n_chunks + self._value_cost * n_values
+
+
+def while_reading(function: Callable[[int, Any], T], chunks: Iterable[Any]) -> Iterator[T]:
+    """`function(index, chunk)` for each chunk, computed while the next one is read.
+
+    It is the work that moves to another thread: readers, such as database cursors, often may not.
+    """
+    worker = ThreadPoolExecutor(1, "fastlogreg-chunks")
+    context = copy_context()  # holds the thread count, and NumPy's error state
+    running: Future[T] | None = None
+    try:
+        for index, chunk in enumerate(chunks):
+            finished = [] if running is None else [running.result()]
+            running = worker.submit(context.run, function, index, chunk)
+            yield from finished
+        if running is not None:
+            yield running.result()
+    finally:
+        worker.shutdown(wait=False)

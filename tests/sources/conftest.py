@@ -1,0 +1,20 @@
+import pytest
+
+
+@pytest.fixture(scope="session")
+def two_workers():
+    """A client of two worker processes on loopback. It is not Dask's default scheduler."""
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(n_workers=2, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def cluster(two_workers):
+    """That client, as the scheduler for one test."""
+    with pytest.importorskip("dask").config.set(scheduler=two_workers):
+        yield two_workers
