@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
-from .optimum import Judge
+from .optimum import Judge, Undecided
 from .stopwatch import Failed, Stopwatch
 
 OUR_GAP = 1e-8
@@ -72,13 +72,16 @@ def hold(contest, result, first_cap, *, search=True):
     try:
         with Stopwatch(contest.ours, problem) as watch:
             run = watch.run(None, repeats=REPEATS)
-    except Failed as error:
+        result.seconds, result.memory, result.passes = run.seconds, run.memory, run.answer.passes
+        result.gap = judge.gap(run.answer)
+        race_peers(contest, result, judge, first_cap(run.seconds), search)
+    except (Failed, Undecided) as error:
         result.error = str(error)
-        return result
-    result.seconds, result.memory, result.passes = run.seconds, run.memory, run.answer.passes
-    result.gap = judge.gap(run.answer)
+    return result
 
-    cap, winner, best = first_cap(run.seconds), None, None
+
+def race_peers(contest, result, judge, cap, search):
+    problem, winner, best = contest.problem, None, None
     for peer in contest.peers:
         if find_spec(peer.module.partition(".")[0]) is None:
             result.verdicts[peer.name] = "not installed"
@@ -98,7 +101,6 @@ def hold(contest, result, first_cap, *, search=True):
         best = final_time(winner, problem, judge, best, search)
         result.peer = winner.name
         result.peer_seconds, result.peer_tol, result.peer_memory = best
-    return result
 
 
 def loosest_finish(peer, problem, judge, cap, search):

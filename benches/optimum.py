@@ -23,6 +23,10 @@ MAX_FACTORED = 2_000
 BLOCK_VALUES = 2_000_000
 
 
+class Undecided(Exception):
+    """The judge could not establish the optimum."""
+
+
 class Objective:
     """`sum(weight * loss) + l1 * |w|_1 + l2 / 2 * |w|^2` of w, (K, d + 1), intercept last.
 
@@ -58,7 +62,7 @@ class Objective:
             w, value = self.search(w, value, step, signs)
             if gain <= LAST_GAIN * value:
                 return value
-        raise RuntimeError(f"the judge found no optimum in {MAX_STEPS} Newton steps")
+        raise Undecided(f"the judge found no optimum in {MAX_STEPS} Newton steps")
 
     def shifted(self, w):
         """Softmax ignores a shift of all classes: L2 is least at mean zero, L1 at median zero."""
@@ -171,5 +175,5 @@ class Judge:
             self.minima[C] = objective.minimum(w)
         gap = objective.value(w) / self.minima[C] - 1
         if gap < -10 * LAST_GAIN:
-            raise RuntimeError(f"an answer lies {-gap:.1e} below the judge's optimum")
+            raise Undecided(f"an answer lies {-gap:.1e} below the judge's optimum")
         return max(float(gap), 0.0)
