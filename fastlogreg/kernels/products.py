@@ -99,7 +99,8 @@ def _dot_block(n_outputs: int, squared: bool = False) -> Any:
 def _combine_block(n_outputs: int, n_vectors: int, transposed: bool = False, squared: bool = False) -> Any:
     """`out[k] += sum(factors[k, i] * lines[i])`, `n_vectors` wide; `[i, k]` if `transposed`."""
     # Independent sums hide the latency of one. The count of lines must be a multiple of this.
-    chains = max(1, min(4, 8 // (n_outputs * n_vectors)))
+    # Panels and vectors add in one order, so a row's score does not depend on its place in a tile.
+    chains = 4 if n_outputs == 1 else 2 if transposed and n_vectors == 1 else 1
 
     def emit(builder: Any, lines: _Matrix, factors: _Matrix, out: _Matrix, n_lines: Any) -> None:
         sums = _zero_sums(builder, n_outputs, n_vectors, chains)
