@@ -142,7 +142,7 @@ class Factor:
     def from_dict(cls, saved: Mapping[str, Any], types: Mapping[str, ColumnType]) -> "Factor":
         factor = cls(str(saved["name"]), categorical="levels" in saved)
         if "transforms" in saved:
-            factor.expression = Expression(factor.name, types, states=saved["transforms"])
+            factor.expression = Expression(factor.name, types, states=list(saved["transforms"]))
             factor.expression.check_safe()
         elif factor.name not in types:
             raise ValueError(f"The column {factor.name!r} has no stored type.")
