@@ -38,7 +38,7 @@ def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> 
 
 def read_for_prediction(paths: Any, design: Design, offset: Any) -> Frame:
     """Text stays text, however much it looks like numbers in a short file."""
-    files = _open(paths)
+    files = _open(paths) if design.recipe is None else design.recipe.table(paths, design)
     names = [*design.predictors, *[offset] * (isinstance(offset, str) and files.has(offset))]
     text = [name for name in design.predictors if design.types[name] == "text"]
     return Frame(files.read(files.types(names or None) | dict.fromkeys(text, "text")))

@@ -40,6 +40,7 @@ class ArrayDesign:
     """The part of `Design` that a fit uses, for a matrix whose columns are x1, x2, ..."""
 
     intercept = True
+    recipe: Any = None
     factors: Sequence[Factor] = ()
     terms: Sequence[Term] = ()
     references: Mapping[str, Level] = MappingProxyType({})

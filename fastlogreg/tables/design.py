@@ -51,6 +51,8 @@ class Design:
     in neither. `types` gives the type of each column read, the target's included.
     """
 
+    recipe: Any = None  # how the command line read the fitted files
+
     # What `learn` saw. These are not saved.
     n_rows = n_dropped = 0
     class_counts: Sequence[int] = ()

@@ -1,19 +1,30 @@
 """Read CSV, TSV, whitespace-separated and Parquet files as one table of numbers and text."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .reading.delimited import DelimitedFile
 from .reading.libsvm import is_libsvm
 from .reading.opening import LocalFile, Paths, expand
-from .reading.options import ColumnType, Precedent, ReadOptions
+from .reading.options import ColumnType, Precedent, ReadAs, ReadOptions
 from .reading.parquet import ParquetFile
 from .reading.scan import pa
 
-__all__ = ["ColumnType", "FileTable", "Precedent", "ReadOptions", "open_files", "read_table"]
+__all__ = [
+    "ColumnType",
+    "FileTable",
+    "Precedent",
+    "ReadOptions",
+    "as_data_frame",
+    "open_files",
+    "read_table",
+]
 
 
-def open_files(paths: Paths, options: ReadOptions) -> list[LocalFile]:
+def open_files(paths: Any, options: ReadOptions) -> list[LocalFile]:
+    """From a path or several, or files that are open already."""
+    if isinstance(paths, list) and paths and isinstance(paths[0], LocalFile):
+        return paths
     return [LocalFile(path, options.encoding) for path in expand(paths)]
 
 
@@ -52,28 +63,39 @@ class FileTable:
         return {name: type_of(name) for name in (self.columns if columns is None else columns)}
 
     def batches(
-        self, types: Mapping[str, ColumnType] | None = None, *, keep_empty_rows: bool = False
+        self,
+        types: Mapping[str, ColumnType] | None = None,
+        *,
+        keep_empty_rows: bool = False,
+        verbatim: Sequence[str] = (),
     ) -> Iterator[Any]:
         """Arrow record batches of the columns in `types`, in file order and in flat memory.
 
         Blank lines are passed over, and so are rows of bare separators unless `keep_empty_rows`.
+        The `verbatim` columns follow the others, as text in which nothing means missing.
         """
         types = self.types() if types is None else types
+        columns: list[tuple[str, ReadAs]] = [*types.items()]
+        columns += [(name, "verbatim") for name in verbatim]
         plans = [
-            [(name, _position(part, name), type) for name, type in types.items()]
-            for part in self._parts
+            [(name, _position(part, name), type) for name, type in columns] for part in self._parts
         ]
         for part, plan in zip(self._parts, plans, strict=True):
             yield from part.batches(plan, keep_empty_rows)
 
     def read(self, types: Mapping[str, ColumnType] | None = None) -> Any:
         """All the batches, as a pandas data frame."""
-        batches = list(self.batches(types))
-        if not batches:
-            raise ValueError(f"{self._parts[0].file.name} has no data rows.")
-        table = pa.Table.from_batches(batches)
-        del batches
-        return table.to_pandas(split_blocks=True, self_destruct=True)
+        return as_data_frame(self.batches(types), self._parts[0].file.name)
+
+
+def as_data_frame(batches: Iterable[Any], file: str) -> Any:
+    """`file` is for the message if there are no batches."""
+    batches = list(batches)
+    if not batches:
+        raise ValueError(f"{file} has no data rows.")
+    table = pa.Table.from_batches(batches)
+    del batches
+    return table.to_pandas(split_blocks=True, self_destruct=True)
 
 
 def read_table(paths: Paths, columns: Iterable[str] | None = None, **options: Any) -> Any:

@@ -158,7 +158,7 @@ def test_options_settle_the_doubt(saved):
 
 def test_missing_values(saved):
     path = saved("a;b;c\n1,5;-200,0;NA\n?;2;None\n-200;NA;\nx;1;u\n")
-    frame = read_table(path, na={None: ["x"], "b": ["-200"]})
+    frame = read_table(path, na=[(None, "x"), ("b", "-200")])
     assert frame.isna().to_numpy().tolist() == [[0, 1, 1], [1, 0, 0], [0, 1, 1], [1, 0, 0]]
     assert read_table(path, ["c"], not_na=["NA"])["c"][0] == "NA"
 
@@ -222,7 +222,7 @@ def test_parquet(tmp_path):
 
 
 def test_names_are_never_sql(saved):
-    frame = read_table(saved(""""a""); DROP x; --",b',c.d\n1,2,3\n"""), na={None: ["');--"]})
+    frame = read_table(saved(""""a""); DROP x; --",b',c.d\n1,2,3\n"""), na=[(None, "');--")])
     assert frame.to_dict("list") == {'a"); DROP x; --': [1], "b'": [2], "c.d": [3]}
 
 

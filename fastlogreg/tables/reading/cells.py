@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 # These patterns run in Python and in DuckDB, so they keep to the syntax that both share.
 SPACERS = " '\u00a0\u202f\u2019"
 MINUS = "\u2212"
+PLAIN_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 
 
 def _spelling(decimal: str, thousands: str) -> str:
@@ -18,7 +19,7 @@ THOUSANDS = {".": ",", ",": "."}
 SPELLINGS = {decimal: _spelling(decimal, thousands) for decimal, thousands in THOUSANDS.items()}
 
 _fits = {decimal: re.compile(pattern).fullmatch for decimal, pattern in SPELLINGS.items()}
-is_plain_number = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?").fullmatch
+is_plain_number = re.compile(PLAIN_NUMBER).fullmatch
 _is_quantity = re.compile(rf"\W{{0,3}}?({SPELLINGS['.']}|{SPELLINGS[',']})\D{{0,8}}").fullmatch
 
 FEW_LEVELS = 20  # up to here, values such as "36 months" are a category and not a measurement

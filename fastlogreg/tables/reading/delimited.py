@@ -10,7 +10,7 @@ from . import scan
 from .cells import decimal_shown, is_number, is_plain_number, mostly_numbers, refuse_quantities
 from .layout import WHITESPACE, WORD, find_layout
 from .opening import LocalFile
-from .options import MISSING_NUMBER, MISSING_TEXT, ColumnType, Precedent, ReadOptions
+from .options import MISSING_NUMBER, MISSING_TEXT, ColumnType, Precedent, ReadAs, ReadOptions
 from .scan import Wanted, duckdb, pa, sql
 
 DATA, TOTAL, NOTHING, EMPTY_CELLS, RAGGED = range(5)  # kinds of row
@@ -51,7 +51,9 @@ class DelimitedFile:
         earlier = self.precedent.decimal if self.precedent else None
         return self.options.decimal or (shown.pop() if len(shown) == 1 else earlier)
 
-    def _wanted(self, name: str, position: int, type: ColumnType) -> Wanted:
+    def _wanted(self, name: str, position: int, type: ReadAs) -> Wanted:
+        if type == "verbatim":
+            return Wanted(name, position, "text", ())
         if type == "text":
             return Wanted(name, position, type, self.options.markers(name, MISSING_TEXT))
         cells = self._sample(position)
@@ -71,7 +73,7 @@ class DelimitedFile:
         return Wanted(name, position, type, markers, decimal or ".", grouped)
 
     def batches(
-        self, columns: Sequence[tuple[str, int, ColumnType]], keep_empty_rows: bool
+        self, columns: Sequence[tuple[str, int, ReadAs]], keep_empty_rows: bool
     ) -> Iterator[Any]:
         wanted = [self._wanted(*column) for column in columns]
         records = rows = waiting = 0

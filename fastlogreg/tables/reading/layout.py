@@ -180,7 +180,7 @@ def _looks_like_header(row: Row, below: list[Row], options: ReadOptions) -> bool
     """True for words above columns of numbers, False for numbers there, None if in doubt."""
     if not below:
         return not any(map(is_number, row))
-    missing = {*MISSING_NUMBER, *(value for values in options.na.values() for value in values)}
+    missing = {*MISSING_NUMBER, *(value for _, value in options.na)}
     offset = max(len(below[0]) - len(row), 0) if _counts_rows([r[0] for r in below]) else 0
     columns = list(zip(*below, strict=True))[offset:]
     numbers, words, recurring, text = [], 0, 0, 0

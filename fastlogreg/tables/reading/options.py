@@ -1,10 +1,11 @@
 """What a caller can say about files, where the files themselves leave it open."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 ColumnType = Literal["number", "text"]
+ReadAs = ColumnType | Literal["verbatim"]
 
 MISSING_TEXT = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N")
 # These can be levels of a category, but not numbers.
@@ -21,12 +22,16 @@ class ReadOptions:
     separator: str | None = None  # " " stands for any run of spaces and tabs
     decimal: str | None = None
     encoding: str = "utf-8"
-    na: Mapping[str | None, Sequence[str]] = field(default_factory=dict)  # None: every column
+    na: Sequence[tuple[str | None, str]] = ()  # a column, or None for all, and a value
     not_na: Sequence[str] = ()
 
     def own_markers(self, column: str) -> list[str]:
         """The caller's spellings of a missing value in this column."""
-        return [value.strip() for key in (None, column) for value in self.na.get(key, ())]
+        return [
+            value.strip()
+            for name, value in self.na
+            if name is None or name.casefold() == column.casefold()
+        ]
 
     def markers(self, column: str, usual: Sequence[str]) -> list[str]:
         return [value for value in usual if value not in self.not_na] + self.own_markers(column)

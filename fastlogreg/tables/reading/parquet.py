@@ -5,7 +5,7 @@ from typing import Any
 
 from . import scan
 from .opening import LocalFile
-from .options import MISSING_NUMBER, ColumnType, ReadOptions
+from .options import MISSING_NUMBER, ColumnType, ReadAs, ReadOptions
 from .scan import Wanted, duckdb, sql
 
 _FRACTIONS = ("float", "double", "decimal")
@@ -44,15 +44,17 @@ class ParquetFile:
             )
         return "number" if self._is_numeric(position) else "text"
 
-    def batches(
-        self, columns: Sequence[tuple[str, int, ColumnType]], keep_empty_rows: bool
-    ) -> Iterator[Any]:
+    def _wanted(self, name: str, position: int, type: ReadAs) -> Wanted:
         """Parquet has true nulls, so text such as NA stays text."""
-        wanted = [
-            Wanted(name, at, type, self.options.markers(name, usual))
-            for name, at, type in columns
-            for usual in [MISSING_NUMBER if type == "number" else [""]]
-        ]
+        if type == "verbatim":
+            return Wanted(name, position, "text", ())
+        usual = MISSING_NUMBER if type == "number" else [""]
+        return Wanted(name, position, type, self.options.markers(name, usual))
+
+    def batches(
+        self, columns: Sequence[tuple[str, int, ReadAs]], keep_empty_rows: bool
+    ) -> Iterator[Any]:
+        wanted = [self._wanted(*column) for column in columns]
         done = 0
         try:
             with scan.connect() as connection:
