@@ -1,0 +1,75 @@
+"""The command line. Only typer is imported until the arguments are parsed, so --help is quick."""
+
+import io
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from .. import __version__
+from ..extras import require
+
+INTERRUPTED = 130
+
+# The library's messages advise Python callers; these are the flags that do the same.
+_ADVICE = {
+    r"firth=True": "--firth",
+    r"`(trials|offset)`": r"--\1",
+    r"levels with C\((.*)\)": r"levels with --categorical \1",
+    r"row (\d+) \(counting from 0\)": lambda match: f"data row {int(match[1]) + 1}",
+}
+
+
+def in_flags(message: str) -> str:
+    for pattern, flag in _ADVICE.items():
+        message = re.sub(pattern, flag, message)  # type: ignore[call-overload]
+    return message
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 1 for a problem with the data, 2 with the flags."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            return _run(list(sys.argv[1:] if arguments is None else arguments))
+    except BrokenPipeError:  # the reader, such as head, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except (ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
+        _say("error", str(error) or "There is not enough memory.")
+        return 1
+
+
+def _run(arguments: list[str]) -> int:
+    typer = require("typer", "cli")
+    from .settings import FitSettings, PredictSettings, app
+
+    if arguments == ["--version"]:
+        print(f"fastlogreg {__version__}")
+        return 0
+    try:
+        settings = app(arguments or ["--help"], prog_name="fastlogreg", standalone_mode=False)
+    except typer.TyperException as error:
+        _say("error", error.format_message())
+        return 2
+    if isinstance(settings, FitSettings):
+        from .fit import fit
+
+        fit(settings)
+    elif isinstance(settings, PredictSettings):
+        from .predict import predict
+
+        predict(settings)
+    sys.stdout.flush()
+    return 0
+
+
+def _say(kind: str, message: Any) -> None:
+    print(f"fastlogreg: {kind}: {' '.join(in_flags(str(message)).splitlines())}", file=sys.stderr)
