@@ -18,10 +18,11 @@ from ..tables.arrays import ArrayDesign, MatrixFrame
 from ..tables.design import Design
 from ..tables.formula import Columns
 from ..tables.frame import Frame, as_frame, is_frame, listing, pd
+from .coefficients import Facts
 from .estimation import find_optimum, null_loss
 from .observations import Observations, Roles
 from .paths import is_path, read_for_fit
-from .result import Facts, LogitFit
+from .result import LogitFit
 from .sandwich import sandwich
 
 COVARIANCES = ("classic", "HC0", "HC1")

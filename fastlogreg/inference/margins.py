@@ -158,6 +158,7 @@ def _derivative(
     design: Design, factor: Factor, variable: str, frame: Frame, rows: Rows
 ) -> list[np.ndarray]:
     """Of each of the factor's columns, by differences that do not cross zero or count a jump."""
+    factor.require_repeatable()
     x = frame.numbers(variable).astype(np.float64)
     spread = float(np.nanstd(rows.select(x))) if rows.table.n_rows else 0.0
     size = np.where(x == 0, spread or 1.0, np.minimum(abs(x), spread or np.inf))

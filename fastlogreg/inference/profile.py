@@ -62,12 +62,12 @@ class Profile:
                 inside, near = distance, point.theta
             else:
                 outside = distance
-            if outside - inside < 1e-3 * inside and root < z - 1e-2:
-                outside = np.inf  # that fit had found a lower peak
             slope = side * (point.gradient @ self._tangent)
             guess = distance + (z - root) * root / slope if slope > 0 and root > 0 else np.inf
             if abs(root - z) < ROOT_TOLERANCE:
                 return self._estimate + side * min(guess, 2 * distance)
+            if inside < outside < min(1.001 * inside, guess):
+                outside = np.inf  # the fit there had found a lower peak
             if np.isfinite(outside) and not inside < guess < outside:
                 guess = (inside + outside) / 2
             distance = min(guess, 3 * distance)

@@ -1,51 +1,28 @@
-"""The result of `logit`."""
+"""The result of `logit`: its tables, and the tests and intervals that read the rows again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from dataclasses import asdict
+from functools import partial
 from operator import methodcaller
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from ..kernels.threads import single_threaded_blas
 from ..tables.arrays import ArrayDesign
-from ..tables.design import Design, Unseen
+from ..tables.design import Design
 from ..tables.frame import listing, pd
+from .coefficients import Coefficients, Facts, wald_table
 from .combination import read_combination
 from .estimation import Estimate, Optimum
 from .hypotheses import ChiSquare, term_tests, without
 from .margins import add_effects, effects_of
-from .prediction import check_level, critical_value, predictions
+from .prediction import check_level
 from .profile import Profile
 from .summary import Summary, summarise
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What a fit says about its rows and itself, as plain values."""
-
-    n_rows: int
-    n_dropped: int
-    n_observations: float  # rows with weight, each as often as its frequency
-    n_separated: int
-    n_clusters: int
-    log_likelihood: float
-    null_log_likelihood: float
-    saturated_log_likelihood: float
-    penalized_log_likelihood: float | None
-    cov: str
-    sampled: bool
-    offset: str | None  # the column that held it
-    converged: bool
-
-    @property
-    def firth(self) -> bool:
-        return self.penalized_log_likelihood is not None
-
-
-class LogitFit:
+class LogitFit(Coefficients):
     """Estimates, standard errors and tests, as pandas objects indexed by term.
 
     With three classes or more, `coef`, `se`, `z` and `p` have a column for each class but the
@@ -60,110 +37,26 @@ class LogitFit:
         facts: Facts,
         optimum: Optimum | None = None,
     ) -> None:
-        self.design, self.estimate, self.facts, self._optimum = design, estimate, facts, optimum
-        self.classes = design.target.classes
-        self.terms = ["Intercept"] * design.intercept + [design.names[j] for j in design.order]
-        self._listed = estimate.parameters.places(design.order, design.intercept)
-        self._aliased = ~np.isin(self._listed, estimate.estimable)
-        self._signs = estimate.signs[self._listed]
-        self._finite = ~self._aliased & (self._signs == 0)
+        super().__init__(design, estimate, facts)
+        self._optimum = optimum
         self._profiled: dict[str, np.ndarray] = {}
-
-        self.n_rows, self.n_dropped = facts.n_rows, facts.n_dropped
-        self.converged = facts.converged
-        self.rank = len(estimate.estimable)
-        self.log_likelihood = facts.log_likelihood
-        self.penalized_log_likelihood = facts.penalized_log_likelihood
-        self.deviance = 2 * (facts.saturated_log_likelihood - facts.log_likelihood)
-        self.null_deviance = 2 * (facts.saturated_log_likelihood - facts.null_log_likelihood)
-        self.pseudo_r2 = 1 - facts.log_likelihood / facts.null_log_likelihood
-        # With sampling weights it is no likelihood, and its size is arbitrary.
-        misfit = np.nan if facts.sampled else -2 * facts.log_likelihood
-        self.aic = misfit + 2 * self.rank
-        self.bic = misfit + float(np.log(facts.n_observations)) * self.rank
-
-    def __repr__(self) -> str:
-        formula = self.design.formula
-        shown = formula if len(formula) < 80 else f"{formula[:76]} ..."
-        return f"<LogitFit {shown}: {self.n_rows:,} rows, {self.rank:,} coefficients>"
-
-    @cached_property
-    def _index(self) -> Any:
-        if len(self.classes) == 2:
-            return pd.Index(self.terms, name="term")
-        return pd.MultiIndex.from_product([self.classes[1:], self.terms], names=["class", "term"])
-
-    @cached_property
-    def _names(self) -> list[str]:
-        if len(self.classes) == 2:
-            return self.terms
-        return [f"{label}:{term}" for label in self.classes[1:] for term in self.terms]
-
-    def _by_term(self, values: np.ndarray, name: str) -> Any:
-        terms = pd.Index(self.terms, name="term")
-        if len(self.classes) == 2:
-            return pd.Series(values, terms, name=name)
-        columns = pd.Index(self.classes[1:], name="class")
-        return pd.DataFrame(values.reshape(len(columns), -1).T, terms, columns)
-
-    @cached_property
-    def _coef(self) -> np.ndarray:
-        coef = self.estimate.parameters.original(self.estimate.theta)[self._listed]
-        coef[self._signs != 0] = np.inf * self._signs[self._signs != 0]
-        return np.where(self._aliased, np.nan, coef)
-
-    @cached_property
-    def _cov(self) -> np.ndarray:
-        original = self.estimate.parameters.original
-        cov = original(original(self.estimate.cov).T)[np.ix_(self._listed, self._listed)]
-        cov[~self._finite] = cov[:, ~self._finite] = np.nan
-        return cov
-
-    @property
-    def _se(self) -> np.ndarray:
-        return np.sqrt(self._cov.diagonal().clip(0))
 
     @property
     def _p(self) -> np.ndarray:
         if self.facts.firth:
             return self._profile_each("p", methodcaller("p_value"))
-        return _wald_table(self._coef, self._se)["p"].to_numpy()
-
-    @property
-    def coef(self) -> Any:
-        """NaN for an aliased term, and infinite for one that diverges."""
-        return self._by_term(self._coef, "coef")
-
-    @property
-    def se(self) -> Any:
-        return self._by_term(self._se, "se")
-
-    @property
-    def z(self) -> Any:
-        return self._by_term(_wald_table(self._coef, self._se)["z"].to_numpy(), "z")
+        return wald_table(self._coef, self._se)["p"].to_numpy()
 
     @property
     def p(self) -> Any:
         """Wald's, or under Firth's correction from the penalised likelihood ratio."""
         return self._by_term(self._p, "p")
 
-    @property
-    def cov(self) -> Any:
-        return pd.DataFrame(self._cov, self._index, self._index)
-
-    @property
-    def aliased(self) -> list[str]:
-        return [self._names[at] for at in np.flatnonzero(self._aliased)]
-
-    @property
-    def diverging(self) -> list[str]:
-        return [self._names[at] for at in np.flatnonzero(self._signs)]
-
     def conf_int(self, level: float = 0.95, method: str | None = None) -> Any:
         """`method` is "wald" or "profile"; the default is Wald's, or under Firth the profile."""
         level = check_level(level)
         if _chosen(method, "wald", "profile", second=self.facts.firth) == "wald":
-            return _wald_table(self._coef, self._se, level, self._index)[["lower", "upper"]]
+            return wald_table(self._coef, self._se, level, self._index)[["lower", "upper"]]
         bounds = self._profile_each(str(level), methodcaller("interval", level), (2,))
         return pd.DataFrame(bounds, self._index, ["lower", "upper"])
 
@@ -176,32 +69,13 @@ class LogitFit:
 
     def table(self, level: float = 0.95) -> Any:
         """coef, se, z, p, lower and upper for each term."""
-        table = _wald_table(self._coef, self._se, level, self._index)
+        table = wald_table(self._coef, self._se, level, self._index)
         if self.facts.firth:
             table["p"], table[["lower", "upper"]] = self._p, self.conf_int(level)
         return table.rename(columns={"estimate": "coef"})
 
     def summary(self, level: float = 0.95) -> Summary:
         return summarise(self, level)
-
-    def predict(
-        self,
-        new: Any,
-        *,
-        interval: float | bool | None = None,
-        unseen: Unseen = "error",
-        offset: Any = None,
-    ) -> Any:
-        """The event's probability for each row of `new`, or a column for each of 3+ classes.
-
-        A row with a missing value gets NaN. `interval` is a confidence level, or True for 0.95.
-        For a level that the fit never saw, `unseen` is "error", "missing" or "reference".
-        `offset` defaults to the column that the fit used.
-        """
-        with single_threaded_blas():
-            return predictions(
-                self.design, self.estimate, new, interval, unseen, offset, self.facts.offset
-            )
 
     def margins(self, level: float = 0.95, by: str = "variable") -> Any:
         """Average marginal effects on the probability, over the fitted rows.
@@ -228,7 +102,7 @@ class LogitFit:
         index = pd.MultiIndex.from_product([classes, list(effects)], names=["class", "term"])
         index = index.droplevel(0) if len(classes) == 1 else index
         total = source.class_weights.sum()
-        table = _wald_table(value.ravel() / total, se.ravel() / total, level, index)
+        table = wald_table(value.ravel() / total, se.ravel() / total, level, index)
         return table.rename(columns={"estimate": "effect"})
 
     def contrast(self, expression: Any, level: float = 0.95) -> Any:
@@ -244,7 +118,7 @@ class LogitFit:
             raise ValueError(f"{listing(unusable)} has no finite estimate: see the summary.")
         centred = self._centred(weights)
         estimate = centred @ self.estimate.theta - value
-        row = _wald_table([estimate], [np.sqrt(centred @ self.estimate.cov @ centred)], level).iloc[
+        row = wald_table([estimate], [np.sqrt(centred @ self.estimate.cov @ centred)], level).iloc[
             0
         ]
         if self.facts.firth:
@@ -349,14 +223,6 @@ class LogitFit:
             key: np.array(each, dtype=float) for key, each in saved["profiled"].items()
         }
         return fit
-
-
-def _wald_table(estimate: Any, se: Any, level: float = 0.95, index: Any = None) -> Any:
-    estimate, se = np.asarray(estimate), np.asarray(se)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        z, margin = estimate / se, critical_value(level) * se
-    columns = {"estimate": estimate, "se": se, "z": z, "p": 2 * ndtr(-abs(z))}
-    return pd.DataFrame(columns | {"lower": estimate - margin, "upper": estimate + margin}, index)
 
 
 def _chosen(choice: str | None, *choices: str, second: bool = False) -> str:

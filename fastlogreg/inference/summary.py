@@ -56,9 +56,9 @@ def _head(fit: "LogitFit") -> list[str]:
     elif len(fit.classes) == 2:
         others = ", ".join(map(str, target.labels[:-1][:MAX_NAMED]))
         others += ", ..." if len(target.labels) > MAX_NAMED + 1 else ""
-        event = f"Event: {target.name} = {target.labels[-1]} counts as 1, against {others}."
+        event = f"Event: {target.name} = {target.labels[-1]} counts as 1; the base is {others}."
     else:
-        event = f"Base class: {target.name} = {fit.classes[0]}, against which each other is set."
+        event = f"Base class: {target.name} = {fit.classes[0]}. Each other is compared with it."
     rows = f"Rows: {fit.n_rows:,} used, {fit.n_dropped:,} dropped for missing values."
     if facts.n_observations != fit.n_rows:
         rows += f" Their weights stand for {facts.n_observations:,.10g} observations."
@@ -106,9 +106,9 @@ def _notes(fit: "LogitFit") -> list[str]:
         )
     if fit.diverging:
         notes.append(
-            f"Separation: {listing(fit.diverging, MAX_NAMED)} can predict "
-            f"{fit.facts.n_separated:,} rows perfectly, so their estimates are infinite. Any other "
-            "terms hold their limit values. Use firth=True for finite estimates."
+            f"Separation: the estimate is infinite for {listing(fit.diverging, MAX_NAMED)}. Rows "
+            f"predicted perfectly: {fit.facts.n_separated:,}. Any other terms hold their limit "
+            "values. Use firth=True for finite estimates."
         )
     if not fit.converged:
         notes.append("The fit did not converge, so these numbers may be wrong.")

@@ -96,6 +96,8 @@ class ArrayDesign:
 
 
 def _as_matrix(data: Any) -> Any:
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     matrix = data.tocsr() if sp.issparse(data) else np.asarray(data)
     if matrix.dtype.kind not in "biuf":
         try:

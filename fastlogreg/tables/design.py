@@ -157,6 +157,8 @@ class Design:
         """The rows of a frame that can be predicted. The target need not be there."""
         if unseen not in get_args(Unseen):
             raise ValueError(f"unseen must be one of {listing(get_args(Unseen))}, not {unseen!r}.")
+        for factor in self.factors:
+            factor.require_repeatable()
         frame = as_frame(data)
         values = [(factor, factor.values(frame, self.types)) for factor in self.factors]
         return self._rows(frame, values, complete_rows(values, frame, fitting=False), unseen)

@@ -4,6 +4,7 @@ import ast
 import builtins
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -120,6 +121,22 @@ class Expression(ast.NodeTransformer):
         }
         return self._run(part or self._tree, columns, frame.names)
 
+    def spans_rows(self, frame: Frame, types: Mapping[str, ColumnType]) -> bool:
+        """Whether a row's value shows a dependence on the other rows, as in `x - x.mean()`."""
+        with suppress(ValueError):
+            self.check_safe()
+            return False
+        half = frame.n_rows // 2
+        top = Frame({name: frame.series(name)[:half] for name in self.columns})
+        try:
+            whole, part = (pd.DataFrame(self.evaluate(each, types)) for each in (frame, top))
+            pd.testing.assert_frame_equal(
+                whole[:half], part, check_dtype=False, check_categorical=False
+            )
+        except (AssertionError, ValueError):
+            return True
+        return False
+
     def category_options(self) -> tuple[Any, Any]:
         """The contrasts and the levels that `C(...)` names; None for each that it leaves out."""
         if self._category is None:
@@ -174,7 +191,8 @@ class Expression(ast.NodeTransformer):
             cause = f"There is no function {name!r}." if called else no_such_column(name, available)
             raise ValueError(f"Cannot compute {self.text}. {cause}") from None
         except Exception as error:
-            raise ValueError(f"Cannot compute {self.text}: {error}") from error
+            hint = ". Write a power as **, not ^." if "^" in self.text else ""
+            raise ValueError(f"Cannot compute {self.text}: {error}{hint}") from error
 
     def _nodes(self) -> list[ast.AST]:
         return [node for top in (self._tree, self._category) if top for node in ast.walk(top)]

@@ -39,6 +39,7 @@ class Factor:
     categorical: bool | None = None  # None until the data decides
     levels: list[Level] | None = None
     suffixes: list[str] | None = None
+    spans_rows: bool = False  # so that it has no meaning on other rows than those fitted
 
     @property
     def column(self) -> str | None:
@@ -128,6 +129,13 @@ class Factor:
         """The index of the level that its contrasts compare the others with, if there is one."""
         uncoded = np.flatnonzero(abs(self.coding(reduced=True)).sum(axis=1) == 0)
         return int(uncoded[0]) if uncoded.size else None
+
+    def require_repeatable(self) -> None:
+        if self.spans_rows:
+            raise ValueError(
+                f"{self.name} depends on the other rows, so it would mean something else on new "
+                "ones. Use center() or scale(), or compute it as a column first."
+            )
 
     def to_dict(self) -> dict[str, Any]:
         saved: dict[str, Any] = {"name": self.name}

@@ -45,7 +45,8 @@ class Frame:
 
     def __init__(self, data: Any, first_row: int = 0) -> None:
         if isinstance(data, Mapping):
-            data = pd.DataFrame(dict(data), copy=False)
+            one_row = all(np.isscalar(values) for values in data.values())
+            data = pd.DataFrame(dict(data), [0] if one_row else None, copy=False)
         elif type(data).__name__ == "RecordBatch":
             data = require("pyarrow", "files").table(data)
         if not is_frame(data):

@@ -95,6 +95,10 @@ class Survey:
         for transform in (t for each in expressions for t in each.transforms if t.state is None):
             transform.finish()
         for factor in self.factors:
+            if factor.expression is not None:
+                factor.spans_rows = factor.expression.spans_rows(self._first, self.types)
+            if self._first.n_rows < self.n_rows + self.n_dropped:
+                factor.require_repeatable()
             if not factor.categorical and factor.suffixes is None:
                 values = factor.values(self._first, self.types)
                 factor.suffixes = None if isinstance(values, Labels) else list(values)

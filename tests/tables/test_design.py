@@ -138,6 +138,19 @@ def test_a_short_table_whose_columns_look_like_other_types(data):
     pd.testing.assert_frame_equal(matrix(design, short), matrix(design, rows))
 
 
+@pytest.mark.parametrize("factor", ["I(x - x.mean())", "pd.qcut(x, 3)", "z.rank()"])
+def test_a_value_that_depends_on_other_rows_is_not_computed_on_new_ones(factor, data):
+    formula, options = f"y ~ {factor}", {"context": {"pd": pd}}
+    design = Design.learn(formula, data, **options)
+    assert design.encode_for_fit(data).table.n_rows == len(data)
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        design.encode(data[:5])
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        Design.learn(formula, [data[:60], data[60:]], **options)
+    row_wise = Design.learn("y ~ x.clip(0, 1) + pd.cut(z, [0, 5, 9]) + {g.str[0]}", data, **options)
+    assert row_wise.encode({"x": 0.5, "z": 3, "g": "red"}).table.n_rows == 1
+
+
 def test_any_column_name_works_and_none_is_run(data):
     names = ["`", "a`b c", "__import__('os')", "1", "x ~ y + z", "C(k)", ""]
     frame = pd.DataFrame(dict.fromkeys(names, data.x) | {"k'": data.k % 2, "the y": data.y})
