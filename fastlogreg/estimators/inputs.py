@@ -36,16 +36,27 @@ def training_set(
         raise ValueError(
             f"A fit needs samples of at least 2 classes, but y has only one class: {classes[0]}."
         )
+    source = weighted_source(table, codes, classes, sample_weight, offset, class_weight)
+    if np.count_nonzero(source.class_weights) < 2:
+        raise ValueError("A fit needs at least 2 classes, but the weights leave only one class.")
+    return Training(source, classes)
+
+
+def weighted_source(
+    table: Table,
+    codes: np.ndarray,
+    classes: np.ndarray,
+    sample_weight: Any,
+    offset: Any,
+    class_weight: Any,
+) -> MemorySource:
     weights = checked_weights(sample_weight, table.n_rows)
     if class_weight is not None:
         totals = np.bincount(codes, weights, len(classes))
         factors = class_factors(class_weight, classes, totals)[codes]
         weights = factors if weights is None else np.multiply(factors, weights, out=factors)
     offsets = checked_offsets(offset, table.n_rows, 1 if len(classes) == 2 else len(classes))
-    source = MemorySource(table, codes, len(classes), weights, offsets)
-    if np.count_nonzero(source.class_weights) < 2:
-        raise ValueError("A fit needs at least 2 classes, but the weights leave only one class.")
-    return Training(source, classes)
+    return MemorySource(table, codes, len(classes), weights, offsets)
 
 
 def checked_table(X: Any, estimator: Any, reset: bool) -> Table:

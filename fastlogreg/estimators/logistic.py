@@ -1,6 +1,7 @@
 """The estimator for one penalty."""
 
 import math
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,15 @@ from ..progress import progress_bar
 from ..solvers.penalty import Penalty
 from ..solvers.solve import solve
 from ..solvers.status import Status
+from ..solvers.stochastic import LEARN_PASSES, learn, new_state
 from ..sources.base import Source
+from . import stochastic
 from .classifier import LinearClassifier
 from .inputs import training_set
 from .outcome import warn_unless_converged
 from .settings import EXACT_SOLVERS, UNSET, PenaltyFamily, check_common, mixing, solver_options
+
+SOLVERS = (*EXACT_SOLVERS, "sgd")
 
 
 class LogisticRegression(LinearClassifier):
@@ -37,7 +42,7 @@ class LogisticRegression(LinearClassifier):
     fit_intercept : bool, default=True
     class_weight : dict or "balanced", optional
     random_state : int or RandomState, optional
-        Only for `solver="sgd"`: the default solver is deterministic.
+        Only for `solver="sgd"` and `partial_fit`: the default solver is deterministic.
     solver : str, default="auto"
         "auto" or "sgd". scikit-learn's solver names all mean "auto".
     max_iter : int, default=100
@@ -103,14 +108,17 @@ class LogisticRegression(LinearClassifier):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit to `X` and `y`. `offset` is added to each row's scores, with no coefficient."""
-        check_common(self, EXACT_SOLVERS)
+        check_common(self, SOLVERS)
         options = solver_options(self.fit_intercept, self.tol, self.max_iter)
+        method: Any = solve
+        if self.solver == "sgd":
+            method = partial(stochastic.solve_stochastic, random_state=self.random_state)
         with use_threads(self.n_jobs), progress_bar(bool(self.verbose), "steps") as advance:
             source, classes = training_set(X, y, sample_weight, offset, self.class_weight, self)
-            solution = solve(
+            solution = method(
                 source,
                 self._penalty(source),
-                start=self._warm_start(source),
+                start=self._last_coef(source) if self.warm_start else None,
                 report=lambda value: advance(1, value),
                 **options,
             )
@@ -118,7 +126,33 @@ class LogisticRegression(LinearClassifier):
         self.n_iter_ = np.array([min(solution.iterations, self.max_iter)], np.int32)
         self.n_passes_ = float(solution.passes)
         self.converged_ = solution.status is Status.CONVERGED
+        self._step_state = new_state(source.n_rows, float(source.class_weights.sum()))
         warn_unless_converged([solution], source, getattr(self, "feature_names_in_", None))
+        return self
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, offset: Any = None
+    ) -> Self:
+        """Make one pass of SGD over these rows, whatever `solver` is, and keep the step state.
+
+        The objective is that of all the rows given so far, including those of an earlier `fit`.
+        The first call needs `classes`, the list of every label.
+        """
+        check_common(self, SOLVERS)
+        intercept = solver_options(self.fit_intercept, self.tol, self.max_iter)["intercept"]
+        state = getattr(self, "_step_state", None) or new_state()
+        with use_threads(self.n_jobs):
+            source, classes = stochastic.next_chunk(self, X, y, classes, sample_weight, offset)
+            rng = stochastic.generator(self.random_state, state["rows"])
+            start = self._last_coef(source)
+            coef, state = learn(source, self._penalty(source), intercept, start, state, rng)
+        self.classes_, self.coef_, self.intercept_ = (
+            classes,
+            coef[:, :-1].copy(),
+            coef[:, -1].copy(),
+        )
+        self.n_iter_, self.n_passes_, self.converged_ = np.ones(1, np.int32), LEARN_PASSES, False
+        self._step_state = state
         return self
 
     def _penalty(self, source: Source) -> Penalty:
@@ -126,9 +160,9 @@ class LogisticRegression(LinearClassifier):
         C = math.inf if self.penalty is None else self.C
         return family.at(C, mixing(self.penalty, self.l1_ratio))
 
-    def _warm_start(self, source: Source) -> np.ndarray | None:
-        """The last coefficients, if they are wanted and fit this problem."""
-        if not (self.warm_start and hasattr(self, "coef_")):
+    def _last_coef(self, source: Source) -> np.ndarray | None:
+        """The last coefficients, if there are any and they fit this problem."""
+        if not hasattr(self, "coef_"):
             return None
         coef = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
         if np.shape(coef) != (source.n_outputs, source.n_columns):

@@ -14,7 +14,7 @@ from .simd import LANES, lane, load, store, where_less
 from .single_rows import stored
 
 
-class Terms(NamedTuple):
+class Proximal(NamedTuple):
     """What the estimators add to textbook SGD. Arrays are packed, and are for the mean loss."""
 
     rates: np.ndarray  # a factor on each coefficient's step; `l2`, `l1` and `drift` include it
@@ -37,7 +37,7 @@ def _clip(a: Any, low: Any, high: Any) -> Any:
 
 
 @inlined
-def _settled(terms: Terms, coef: np.ndarray, at: int, step: float) -> Any:
+def _settled(terms: Proximal, coef: np.ndarray, at: int, step: float) -> Any:
     """The vector of coefficients from `at`, after a proximal step."""
     w = load(coef, at) - step * load(terms.drift, at)
     threshold = step * load(terms.l1, at)
@@ -46,14 +46,14 @@ def _settled(terms: Terms, coef: np.ndarray, at: int, step: float) -> Any:
 
 
 @inlined
-def _settle_dense(terms: Terms, coef: np.ndarray, n_dense: int) -> None:
+def _settle_dense(terms: Proximal, coef: np.ndarray, n_dense: int) -> None:
     step, terms.settled[0] = terms.clock[0] - terms.settled[0], terms.clock[0]
     for at in range(0, n_dense, LANES):
         store(coef, at, _settled(terms, coef, at, step))
 
 
 @inlined
-def _settle_column(terms: Terms, coef: np.ndarray, n_dense: int, n: int, column: int) -> None:
+def _settle_column(terms: Proximal, coef: np.ndarray, n_dense: int, n: int, column: int) -> None:
     step, terms.settled[1 + column] = terms.clock[0] - terms.settled[1 + column], terms.clock[0]
     first = n_dense + column * n
     for k in range(0, n, LANES):
@@ -64,7 +64,7 @@ def _settle_column(terms: Terms, coef: np.ndarray, n_dense: int, n: int, column:
 
 @inlined
 def settle_row(
-    terms: Terms, sparse: Csr | None, row: int, coef: np.ndarray, width: int, n_outputs: int
+    terms: Proximal, sparse: Csr | None, row: int, coef: np.ndarray, width: int, n_outputs: int
 ) -> None:
     """Bring up to date the coefficients that `row` meets."""
     _settle_dense(terms, coef, n_outputs * width)
@@ -74,7 +74,7 @@ def settle_row(
 
 
 @kernel
-def settle_all(terms: Terms, coef: np.ndarray, width: int, n_outputs: int) -> None:
+def settle_all(terms: Proximal, coef: np.ndarray, width: int, n_outputs: int) -> None:
     _settle_dense(terms, coef, n_outputs * width)
     for column in range(len(terms.settled) - 1):
         _settle_column(terms, coef, n_outputs * width, n_outputs, column)

@@ -7,10 +7,19 @@ import numpy as np
 from .jit import inlined, kernel
 from .linear import Csr
 from .link import exp_negative, logistic
-from .proximal_steps import Terms, settle_row
+from .proximal_steps import Proximal, settle_row
 from .rules import Pace, Rule, apply_rule, record, step_size
 from .simd import LANES, lane, load, splat, store, total
-from .single_rows import add_dense, prefetch_row, read_cell, read_row, score, score_and_catch_up, sparse_score, stored
+from .single_rows import (
+    add_dense,
+    prefetch_row,
+    read_cell,
+    read_row,
+    score,
+    score_and_catch_up,
+    sparse_score,
+    stored,
+)
 from .tiles import LABELS, OFFSETS, WEIGHTS, Rows
 
 _AHEAD = 12  # rows between a prefetch and its use: enough to cover a trip to memory
@@ -70,7 +79,7 @@ def _residual(rows: Rows, row: int, z: float) -> float:
 def _penalised_update(
     rows: Rows,
     sparse: Csr | None,
-    terms: Terms,
+    terms: Proximal,
     walk: Walk,
     row: int,
     step: float,
@@ -106,7 +115,7 @@ def _penalised_update(
 def take_steps(
     rows: Rows,
     sparse: Csr | None,
-    terms: Terms | None,
+    terms: Proximal | None,
     walk: Walk,
     pace: Pace,
     rule: Rule,

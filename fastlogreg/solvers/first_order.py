@@ -1,6 +1,6 @@
 """The textbook's gradient descent and SGD: compiled bursts of updates, reported to a `Run`."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -37,7 +37,9 @@ def new_rule(name: str, size: int) -> Rule:
     return Rule(adaptive, *_CONSTANTS[name], filled, mean, square)
 
 
-def shuffled(batches: Batches, rng: np.random.Generator, updates: int) -> Iterator[np.ndarray]:
+def shuffled(
+    batches: Batches, rng: np.random.Generator, updates: int
+) -> Generator[np.ndarray, None, None]:
     """`batches.blocks`, with the next one drawn on another thread while this one is used."""
     blocks = batches.blocks(rng, updates)
     short = updates <= batches.per_epoch or updates * batches.size * _SHUFFLE_COST < 4 * INLINE_COST

@@ -88,7 +88,7 @@ def solve_path(
     objective = Objective(source, intercept, centre * intercept, spread)
     if start is not None:
         moved = objective.centre if shift is None else objective.centre + shift
-        start = _recentred(np.asarray(start), moved).ravel()
+        start = recentred(np.asarray(start), moved).ravel()
     few = math.prod(objective.shape) < _BLAS_STAYS_SERIAL
     descent, counted = None, 0.0
     for penalty in penalties:
@@ -103,7 +103,7 @@ def solve_path(
         counted = objective.passes
 
 
-def _recentred(coef: np.ndarray, centre: np.ndarray) -> np.ndarray:
+def recentred(coef: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """The same model, for columns that have `centre` subtracted."""
     return np.concatenate([coef[:, :-1], (coef[:, -1] + coef[:, :-1] @ centre)[:, None]], axis=1)
 
@@ -113,7 +113,7 @@ def _solution(
 ) -> Solution:
     def for_callers_source(w: np.ndarray) -> np.ndarray:
         coef = w.reshape(objective.shape)
-        return coef if shift is None else _recentred(coef, -shift)
+        return coef if shift is None else recentred(coef, -shift)
 
     centred = for_callers_source(outcome.w)
     coef = centred[:, :-1].copy()

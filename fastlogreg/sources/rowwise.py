@@ -21,11 +21,11 @@ T = TypeVar("T")
 def _each_span(
     source: MemorySource, centre: np.ndarray, kernel: Callable[..., T], *arguments: Any
 ) -> list[T]:
-    """The results of a kernel that works on tiles of one output, in row order."""
+    """The results of a kernel that works on tiles, in row order."""
     table = source.table
 
     def work(spans: Spans) -> list[T]:
-        tile = thread_tile(table.by_row, table.width, 1)
+        tile = thread_tile(table.by_row, table.width, source.n_outputs)
         return [kernel(source.layout, table.csr, tile, centre, *span, *arguments) for span in spans]
 
     pieces = map_pieces(work, source.n_rows, costs.row_cost(source))
@@ -115,7 +115,9 @@ def column_moments(source: MemorySource, centre: np.ndarray) -> np.ndarray:
     def work(spans: Spans) -> np.ndarray:
         x, out = np.zeros(table.width), np.zeros((3, size))
         for span in spans:
-            rowwise.add_column_moments(source.layout, table.csr, table.by_row, centre, *span, x, out)
+            rowwise.add_column_moments(
+                source.layout, table.csr, table.by_row, centre, *span, x, out
+            )
         return out
 
     pieces = np.array(map_pieces(work, source.n_rows, costs.row_cost(source), 24 * size))

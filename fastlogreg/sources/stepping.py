@@ -6,7 +6,7 @@ Both work on packed coefficients, and fill `trace` with them at each multiple of
 import numpy as np
 
 from ..kernels.descent import descend
-from ..kernels.proximal_steps import Terms
+from ..kernels.proximal_steps import Proximal
 from ..kernels.rules import Pace, Rule
 from ..kernels.sgd import Walk, take_steps
 from ..kernels.simd import aligned_zeros, padded
@@ -56,7 +56,7 @@ class Stepper:
         count: int,
         every: int = 1,
         trace: np.ndarray | None = None,
-        terms: Terms | None = None,
+        terms: Proximal | None = None,
     ) -> None:
         """Make `count` updates with `order`, which holds row numbers of the source's table.
 
