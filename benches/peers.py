@@ -261,6 +261,6 @@ SEARCH_PEERS = [
     for solver in ["newton-cholesky", "lbfgs", "newton-cg"]
     for suffix, n in [("+jobs", -1), ("", None)]
 ]
-PATH_PEERS = [replace(PEERS["glum"], fit=path_glum), replace(PEERS["skglm"], fit=path_skglm)]
+PATH_PEERS = [replace(PEERS["skglm"], fit=path_skglm), replace(PEERS["glum"], fit=path_glum)]
 STATSMODELS_LOGIT = Entrant("statsmodels", "statsmodels.api", logit_statsmodels, 1e-1)
 GLUM_LOGIT = replace(PEERS["glum"], fit=logit_glum)
