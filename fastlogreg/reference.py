@@ -20,6 +20,7 @@ from .runs.run import ROUNDING, Run
 from .runs.steps import Decay, Schedule, Steps
 from .solvers.status import Status
 from .sources.base import LARGEST_VALUE
+from .sources.costs import refuse_oversized
 
 __all__ = [
     "Decay",
@@ -234,6 +235,7 @@ def _costs(X: Any, y: np.ndarray, coefs: np.ndarray) -> np.ndarray:
 
 
 def _hessian(X: Any, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    refuse_oversized(f"The Hessian of {X.shape[1]:,} coefficients", 8 * X.shape[1] ** 2)
     H = X.T @ _scale_rows(X, _sigmoid(z) * _sigmoid(-z)) / len(y)
     return H.toarray() if sparse.issparse(H) else H
 

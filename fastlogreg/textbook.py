@@ -90,7 +90,10 @@ def sample_gradients(X: Any, y: ArrayLike, w: ArrayLike) -> Any:
 def hessian(X: Any, y: ArrayLike, w: ArrayLike) -> np.ndarray:
     """The Hessian of the mean log loss."""
     source = _source(X, y)
-    return np.divide(_sums(source, w, hessian=True).curvature, source.n_rows)
+    total = _sums(source, w, hessian=True).curvature
+    if total is None or not np.isfinite(total.trace()):
+        arguments.refuse_overflow(source.table)
+    return total / source.n_rows
 
 
 def gradient_descent(

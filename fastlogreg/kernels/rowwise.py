@@ -140,7 +140,7 @@ def add_column_moments(
             store(peaks, j, where_less(peak, square, square, peak))
         if sparse is not None:
             for at in stored(sparse, row):
-                j, cell = len(x) + np.int64(sparse.columns[at]), np.float64(sparse.values[at])
-                sums[j] += weight * cell
-                squares[j] += weight * cell * cell
-                peaks[j] = max(peaks[j], counted * cell * cell)
+                place, cell = len(x) + np.int64(sparse.columns[at]), np.float64(sparse.values[at])
+                sums[place] += weight * cell
+                squares[place] += weight * cell * cell
+                peaks[place] = max(peaks[place], counted * cell * cell)

@@ -69,7 +69,8 @@ def mean_losses(source: MemorySource, coefs: np.ndarray) -> np.ndarray:
             rowwise.add_losses(source.layout, table.csr, tile, centre, *span, packed, losses)
         return losses
 
-    return sum(map_pieces(work, source.n_rows, len(coefs) * costs.row_cost(source))) / source.n_rows
+    pieces = map_pieces(work, source.n_rows, len(coefs) * costs.row_cost(source))
+    return np.sum(pieces, axis=0) / source.n_rows
 
 
 def row_gradients(source: MemorySource, coef: np.ndarray) -> tuple[Any, float]:

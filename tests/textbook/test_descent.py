@@ -10,6 +10,8 @@ from fastlogreg import Decay, reference
 from fastlogreg.runs.steps import RULES
 from tests.textbook.problems import STORAGES, both, exam_scores, problem, tables
 
+LIBS = (fastlogreg, reference)
+
 pytestmark = pytest.mark.filterwarnings("ignore:Diverged")
 solvers = pytest.mark.parametrize("solver", ["gradient_descent", "sgd"])
 
@@ -66,9 +68,6 @@ def test_large_tables_match_the_reference(rule, storage):
     ]:
         ours, expected = (getattr(lib, solver)(X, y, rule=rule, **options) for lib in LIBS)
         assert_same_run(ours, expected)
-
-
-LIBS = (fastlogreg, reference)
 
 
 @solvers
@@ -236,7 +235,7 @@ def test_tol_stops_at_a_small_gradient(solver, n, tol):
 
 
 def test_sparse_sgd_does_not_visit_every_column():
-    """These 2 million updates would take hours at a cost per column."""
+    """These million updates would take an hour at a cost per column."""
     n, d = 1000, 3_000_000
     rng = np.random.default_rng(0)
     columns = rng.choice(d, n, replace=False)

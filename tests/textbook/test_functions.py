@@ -124,9 +124,10 @@ def test_bad_arguments_are_named(lib):
             lib.gradient(*arguments)
 
 
-def test_a_hessian_that_cannot_fit_is_refused_at_once():
+@both
+def test_a_hessian_that_cannot_fit_is_refused_at_once(lib):
     X, y = sparse.eye_array(2, 5_000_000, format="csr"), [0, 1]
-    with pytest.raises(MemoryError, match=r"[GT]i?B"):
-        fastlogreg.hessian(X, y, np.zeros(X.shape[1]))
-    with pytest.raises(MemoryError, match=r"[GT]i?B"):
-        fastlogreg.newton(X, y)
+    with pytest.raises(MemoryError, match=r"needs .* GB"):
+        lib.hessian(X, y, np.zeros(X.shape[1]))
+    with pytest.raises(MemoryError, match=r"needs .* GB"):
+        lib.newton(X, y)
