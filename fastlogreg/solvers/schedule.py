@@ -19,6 +19,7 @@ _STEP_COST = 60e3  # of Python in one step
 _SMALL = 6e5  # an exact Newton step this cheap is taken every time, down to rounding
 _MOST_BYTES = 2**32  # for a Hessian that the fit could do without
 _FEWEST_DRAWN = 4  # rows a column; with fewer, a sampled Hessian is nearly singular
+_EVEN_SHARE = 0.5  # rows drawn evenly, for each one drawn for its sparse columns
 _E_FOLDS = 14  # by which a fit cuts its distance from the optimum
 _BUILDS = 2.5  # of the curvature in a typical fit
 _CLASS_PASSES, _DENSE_DIAGONAL_PASSES, _SPARSE_DIAGONAL_PASSES = 30, 80, 40  # in a typical fit
@@ -159,6 +160,8 @@ class Schedule:
         importance = 1 / (diagonal.mean(axis=0) + l2 + unseen_curvature(objective))
         if self.exact:
             return Request(self.form, importance)
+        # A reference level's rows store nothing, yet they alone tell the intercept from the levels.
+        importance[-1] *= 1 + _EVEN_SHARE * (source.n_columns - source.n_dense)
         leverage = np.maximum(diagonal @ importance, 1e-6)
         rates = self._drawn_now / np.maximum(leverage, 1e-3 * leverage.max())
         if self.form is Form.PAIRS:
