@@ -100,9 +100,14 @@ class Coefficients:
         cov[~self._finite] = cov[:, ~self._finite] = np.nan
         return cov
 
-    @property
+    @cached_property
     def _se(self) -> np.ndarray:
-        return np.sqrt(self._cov.diagonal().clip(0))
+        parameters, cov = self.estimate.parameters, self.estimate.cov
+        variances = cov.diagonal().copy()
+        for at in parameters.places([], intercept=True):  # centring changes only the intercepts
+            weights = parameters.centred_weights(np.eye(1, parameters.size, at)[0])
+            variances[at] = weights @ cov @ weights
+        return np.where(self._finite, np.sqrt(variances[self._listed].clip(0)), np.nan)
 
     @property
     def coef(self) -> Any:

@@ -22,7 +22,9 @@ from .firth import FirthLikelihood
 from .observations import Observations, Tally
 from .sandwich import meat_of
 
-SOLVER_TOLERANCE = 1e-10
+# Tight enough that one exact Hessian mostly serves. A sparse column has few rows, so the same gap
+# leaves its coefficient farther off; and a sparse pass is cheap beside its Hessian.
+SOLVER_TOLERANCE, SPARSE_SOLVER_TOLERANCE = 1e-10, 1e-13
 FINAL_TOLERANCE = 1e-18  # of g' H^-1 g: each estimate is within 1e-9 standard errors
 # A Hessian serves for the standard errors if the step that remains is slight: as g' H^-1 g, or on
 # large tables in each column's effect on a score. They are then within about 1e-7.
@@ -90,7 +92,8 @@ def find_optimum(
     size = (source.n_classes - 1) * (source.n_columns + 1)
     what = f"The covariance of {size:,} coefficients"
     costs.refuse_oversized(what, 2 * costs.hessian_bytes(source, source.exact_form))
-    solution = solve(source, Penalty(), intercept=intercept, tol=SOLVER_TOLERANCE)
+    tol = SPARSE_SOLVER_TOLERANCE if source.n_stored else SOLVER_TOLERANCE
+    solution = solve(source, Penalty(), intercept=intercept, tol=tol)
     parameters = Parameters(solution.centre, source.n_classes)
     likelihood = Likelihood(source, parameters, source.class_weights.sum() / source.n_rows)
     theta = parameters.from_source(solution.centred)

@@ -31,7 +31,9 @@ def dependence(gram: np.ndarray, order: np.ndarray) -> Dependence:
     The test is on the whole combination, not on the pivot: where a duration is the difference of
     two times, the pivot's rounding is a million times its own column's.
     """
-    scale, unit = _unit_diagonal(gram[np.ix_(order, order)])
+    unit = gram[np.ix_(order, order)]
+    scale = np.sqrt(np.where(unit.diagonal() > 0, unit.diagonal(), 1.0))
+    unit /= np.outer(scale, scale)
     size = len(order)
     basis = np.zeros((size, size))
     kept = np.ones(size, dtype=bool)
@@ -64,20 +66,12 @@ def safe_inverse(
     """The inverse of a symmetric matrix, or None unless it is clearly positive definite."""
     if not matrix.size:
         return matrix
-    scale, unit = _unit_diagonal(matrix)
-    factor, failed = lapack.dpotrf(unit.T, overwrite_a=True)
+    factor, failed = lapack.dpotrf(matrix.T)  # the units of the columns do not affect it
     if failed:
         return None
     upper, failed = lapack.dpotri(factor, overwrite_c=True)
-    diagonal = upper.diagonal()
-    if failed or not diagonal.max() * tolerance < 1:
+    if failed or not (upper.diagonal() * matrix.diagonal()).max() * tolerance < 1:
         return None
     inverse = upper + upper.T
-    np.fill_diagonal(inverse, diagonal)
-    return inverse / np.outer(scale, scale)
-
-
-def _unit_diagonal(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    diagonal = matrix.diagonal()
-    scale = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    return scale, matrix / scale / scale[:, None]
+    np.fill_diagonal(inverse, upper.diagonal())
+    return np.ascontiguousarray(inverse.T)
