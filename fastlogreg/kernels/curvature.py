@@ -28,6 +28,7 @@ from .simd import (
 from .tiles import WEIGHTS, Tile
 
 GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly over rows in any order or period
+_STAGGER = math.sqrt(2) - 1  # between blocks, so that each draws other rows
 
 
 class Blocks(NamedTuple):
@@ -110,8 +111,9 @@ def add_blocks(sparse: Csr | None, span: Span, tile: Tile, blocks: Blocks) -> No
         size = load(tile.scores, i) if measured else splat(1.0)
         weight = load(tile.targets, WEIGHTS * height + i)
         draw = (lane_numbers() + float(span.first + i + 1)) * GOLDEN
-        draw -= floor(draw)
         for block in range(len(blocks.rates)):
+            draw += _STAGGER
+            draw -= floor(draw)
             c = weight * load(tile.shares, blocks.shares[block, 0] * height + i)
             c *= load(tile.shares, blocks.shares[block, 1] * height + i)
             farthest = where_less(0.0, c, where_less(farthest, size, size, farthest), farthest)

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from .jit import inlined, routine
-from .simd import LANES, exponent, floor, load, power_of_two, splat, store, total, where_less
+from .simd import LANES, exponent, floor, lanes_less, load, power_of_two, splat, store, total, where_less
 from .tiles import LABELS, WEIGHTS, Tile
 
 # ln 2 in two parts; the first has so few bits that its multiples are exact.
@@ -12,18 +12,19 @@ _LN2_HIGH = float.fromhex("0x1.62e42fee00000p-1")
 _LN2_LOW = float.fromhex("0x1.a39ef35793c76p-33")
 _UNDERFLOW = -708.0
 _ROOT_TWO = math.sqrt(2)
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
-_ATANH_SERIES = tuple(2 / (2 * n + 1) for n in range(10, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(14, 0, -1))
+_ATANH_SERIES = tuple(2 / (2 * n + 1) for n in range(9, -1, -1))
 
 
 @inlined
 def _polynomial(terms: tuple[float, ...], x: Any) -> Any:
     """Horner's rule in `x**2`, two terms at a time, which halves the wait for the result."""
     square, odd = x * x, len(terms) & 1
-    value = splat(terms[0]) if odd else x * terms[0] + terms[1]
-    for n in range(2 - odd, len(terms), 2):
-        value = value * square + (x * terms[n] + terms[n + 1])
-    return value
+    """An even number of terms, highest first. Odd and even powers are two short chains."""
+    odd, even, square = splat(terms[0]), splat(terms[1]), x * x
+    for n in range(2, len(terms), 2):
+        odd, even = odd * square + terms[n], even * square + terms[n + 1]
+    return odd * x + even
 
 
 @inlined
@@ -31,7 +32,7 @@ def exp_negative(x: Any) -> Any:
     """`exp(x)` for `x <= 0` to 2 ulp, as `2**k * exp(r)`. It underflows to 0 and keeps NaN."""
     k = floor(x * (1 / (_LN2_HIGH + _LN2_LOW)) + 0.5)
     r = x - k * _LN2_HIGH - k * _LN2_LOW
-    return where_less(x, _UNDERFLOW, 0.0, _polynomial(_EXP_SERIES, r) * power_of_two(k))
+    return where_less(x, _UNDERFLOW, 0.0, (1.0 + r * _polynomial(_EXP_SERIES, r)) * power_of_two(k))
 
 
 @inlined
@@ -54,7 +55,9 @@ def logistic(z: Any) -> Any:
 
 @routine
 def _binary(tile: Tile, count: int) -> float:
-    losses = splat(0.0)
+    # Rows of weight 0 or 1 share one logarithm, of the product of their `1 + e`. It is kept less
+    # 1, so tiny losses survive, and a tile has too few rows for it to overflow.
+    losses, product = splat(0.0), splat(0.0)
     for i in range(0, count, LANES):
         z = load(tile.scores, i)
         y = load(tile.targets, LABELS * tile.height + i)
@@ -63,8 +66,12 @@ def _binary(tile: Tile, count: int) -> float:
         store(tile.shares, i, p)
         store(tile.shares, tile.height + i, q)
         store(tile.scores, i, weight * (p * (1.0 - y) - q * y))  # p - y would vanish at z = 40
-        losses += weight * (log1p(e) + z * where_less(z, 0.0, -y, 1.0 - y))
-    return total(losses)
+        losses += weight * z * where_less(z, 0.0, -y, 1.0 - y)
+        if lanes_less(0.0, abs(weight * (1.0 - weight))):
+            losses += weight * log1p(e)
+        else:
+            product += weight * e * (1.0 + product)
+    return total(losses + log1p(product))
 
 
 @routine

@@ -18,10 +18,11 @@ from .simd import LANES, aligned_zeros, lane_numbers, load, padded, splat, store
 LABELS, WEIGHTS, OFFSETS = range(3)  # lines of `Tile.targets`; there is an offset for each output
 ADDRESS, STEP, KIND, SIZE = range(4)  # fields of a described line
 
-_ROW_TILE_VALUES = 2048  # fits L1; a larger tile leaves memory idle while it is computed
-_COLUMN_TILE_VALUES = 32768  # fits L2; a smaller tile reads columns in runs too short to stream
+_ROW_TILE_VALUES = 1536  # fits L1; a larger tile leaves memory idle while it is computed
+_COLUMN_TILE_VALUES = 8192  # a smaller tile reads columns in runs too short to stream
+_LEAD_BYTES = 5000  # between a prefetch and its use; more would push the tile out of L1
+_NARROW = 32  # values in a row of a tile
 
-_MINH, _MAXH = 64, 512
 _ONES = np.ones(LANES)
 ONES = (_ONES.ctypes.data, 0, KINDS[_ONES.dtype], 0)  # an endless line of ones: adjacent, no step
 
@@ -68,7 +69,7 @@ def thread_tile(by_row: bool, width: int, n_outputs: int, stored: int = 0) -> Ti
             height = padded(min(max(_ROW_TILE_VALUES // (width + stored), 1 if n_outputs == 1 else 48), 256))
         else:  # an odd number of vectors keeps a row out of a single cache set
             room = _COLUMN_TILE_VALUES // (width + n_outputs + 16 * stored)
-            height = padded(min(max(room, _MINH if width > LANES else 16), _MAXH)) | LANES
+            height = padded(min(max(room, 64 if width > LANES else 16), 256)) | LANES
         shape = (height, width) if by_row else (width, height)
         _scratch.tile = Tile(
             by_row,
@@ -92,16 +93,31 @@ def row_number(chosen: np.ndarray, position: int) -> int:
     return chosen[position if position < chosen.size else chosen.size - 1]
 
 
+@inlined
+def _is_run(chosen: np.ndarray, first: int, count: int) -> bool:
+    return row_number(chosen, first + count - 1) == row_number(chosen, first) + count - 1
+
+
 @routine
 def _load_by_row(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: int) -> None:
     address, step = rows.dense[0, ADDRESS], rows.dense[0, STEP]
     kind, size = rows.dense[0, KIND], rows.dense[0, SIZE]
     n_dense, width, chosen, values = rows.n_dense, tile.width, rows.chosen, tile.values
-    whole = n_dense & -LANES
+    whole, lead = n_dense & -LANES, 1 + _LEAD_BYTES // (n_dense * size)
+    row = row_number(chosen, first)
+    if width <= _NARROW and count == tile.height and _is_run(chosen, first, count):
+        # Short rows are cheaper down the tile, with no set-up for each.
+        for j in range(0, width, LANES):
+            here, middle = address + step * row + j * size, load(centre, j)
+            for i in range(count):
+                prefetch(here + step * lead)
+                store(values, i * width + j, read(here, kind, n_dense - j) - middle)
+                here += step
+        return
     # Rows past `count` repeat the first one; their weights are zero.
     for i in range((count + LANES - 1) & -LANES):
         here = address + step * row_number(chosen, first + i if i < count else first)
-        ahead = address + step * row_number(chosen, first + i + tile.height)
+        ahead = address + step * row_number(chosen, first + i + lead)
         for j in range(0, whole, LANES):
             prefetch(ahead + j * size)
             store(values, i * width + j, read(here + j * size, kind, LANES) - load(centre, j))
@@ -124,7 +140,7 @@ def _load_line(
     address, step, kind = lines[j, ADDRESS], lines[j, STEP], lines[j, KIND]
     adjacent, height = step == lines[j, SIZE], out.shape[1]
     row, done = row_number(chosen, first), 0
-    if adjacent and (step == 0 or row_number(chosen, first + count - 1) == row + count - 1):
+    if adjacent and (step == 0 or _is_run(chosen, first, count)):
         here, done = address + step * row, count & -LANES
         for i in range(0, done, LANES):
             prefetch(here + step * (i + height))
@@ -133,7 +149,7 @@ def _load_line(
         n = LANES if i + LANES <= count else count - i
         row = row_number(chosen, first + i)
         prefetch(address + step * row_number(chosen, first + i + height))
-        if adjacent and (step == 0 or row_number(chosen, first + i + n - 1) == row + n - 1):
+        if adjacent and (step == 0 or _is_run(chosen, first + i, n)):
             values = read(address + step * row, kind, n)
         else:
             values = splat(0.0)

@@ -44,6 +44,12 @@ class Curvature:
     diagonal: np.ndarray  # (n_outputs, n_columns + 1), of the loss alone
     crossed: np.ndarray  # likewise: each output's row of the Hessian for its intercept
     complete = False  # whether it estimates every entry of the Hessian
+    noise = 0.0  # of a complete model: columns for each row that was drawn
+
+    @property
+    def scalable(self) -> bool:
+        """Whether the last step tells the model's scale better than its own making does."""
+        return not self.complete or self.noise > 0.03
 
     def __init__(self, objective: Objective) -> None:
         self.objective, self.shape = objective, objective.shape
@@ -172,5 +178,6 @@ def curvature_at(point: Point, objective: Objective) -> Curvature:
         model = DiagonalCurvature(objective, point.sums.curvature)
     else:
         model = BlockCurvature(objective, point.sums.curvature, point.request.form)
+    model.noise = point.request.noise if model.complete else 0.0
     model.penalise()
     return model

@@ -120,7 +120,7 @@ class Descent:
         return Step(direction, target, kinks, float(point.gradient @ direction) + kinks)
 
     def _reaches_far(self, step: Step) -> bool:
-        return self.model.complete and self.reach.by_column(step.direction).max() > 1
+        return self.model.complete and self.reach.of_one_column(step.direction) > 0.3
 
     def _restart(self, w: np.ndarray) -> None:
         self.secants.pairs.clear()
@@ -129,7 +129,8 @@ class Descent:
     def _move_to(self, point: Point, previous: Point | None = None) -> None:
         self.point = point
         if point.request is not None:
-            self.model, self.reach = curvature_at(point, self.objective), Reach(point)
+            self.model = curvature_at(point, self.objective)
+            self.reach = Reach(point, self.objective.spread)
             if self.model.complete and not self._needs_secants(point, previous):
                 self.secants.pairs.clear()
                 return

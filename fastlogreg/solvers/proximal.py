@@ -30,7 +30,7 @@ class _Model:
         self.signs = np.ones(len(self.low_rank))
         self.scale = 1.0  # the model is this times what is stored
         pairs = [(step[places], change[places], product) for step, change, product in secants.pairs]
-        if pairs and not model.complete:
+        if pairs and model.scalable:
             step, change, product = pairs[-1]
             moved = np.flatnonzero(step)
             self.scale = change[moved] @ self.solve(moved, change[moved]) / product

@@ -167,4 +167,4 @@ class Schedule:
         if self.form is Form.PAIRS:
             rates = rates[block_shares(self.form, source.n_outputs)].mean(axis=1)
         share = self._n_added(self.form, self._drawn_now) / self._n_added(self.form, math.inf)
-        return Request(self.form, importance, rates, share)
+        return Request(self.form, importance, rates, share, self.size / self._drawn_now)

@@ -10,7 +10,7 @@ from .curvature import Curvature
 
 _MOST_PAIRS, _FEWEST_PAIRS = 30, 5
 _PASS_SHARE = 0.25  # of a pass's time, which applying the pairs may take
-_PAIR_COST = 1.2  # nanoseconds for each coefficient
+_PAIR_COST = 4.0  # nanoseconds for each coefficient
 
 
 class Secant(NamedTuple):
@@ -42,9 +42,11 @@ class Secants:
             weights.append(ddot(step, work) / curvature)
             work = daxpy(change, work, a=-weights[-1])
         work = model.solve(work)
-        if self.pairs and not model.complete:
+        if self.pairs and model.scalable:
             _, change, curvature = self.pairs[-1]
             work *= curvature / ddot(change, model.solve(change))
+        elif model.noise:
+            work *= 1 - model.noise  # the inverse of a sampled matrix is too large
         for step, change, curvature in self.pairs:
             work = daxpy(step, work, a=weights.pop() - ddot(change, work) / curvature)
         return work

@@ -27,20 +27,30 @@ _MOVEMENT_PASSES = 1
 
 
 class Reach:
-    """Bounds on how far a step moves any score, from the row sizes that came with a Hessian."""
+    """How far a step can move any score, from the row sizes that came with a Hessian."""
 
-    def __init__(self, point: Point) -> None:
+    def __init__(self, point: Point, spread: np.ndarray) -> None:
         assert point.request is not None
         self.importance, self.farthest = point.request.importance, point.sums.farthest
+        self.spread = spread
 
     @cached_property
-    def _scales(self) -> np.ndarray:
+    def _extremes(self) -> np.ndarray:
         assert self.importance is not None
         return np.sqrt(self.farthest / self.importance)
 
-    def by_column(self, direction: np.ndarray) -> np.ndarray:
-        """A bound for each coefficient. Their Euclidean norm bounds the whole step."""
-        return np.abs(direction.reshape(-1, len(self._scales)) * self._scales).ravel()
+    @cached_property
+    def _typical(self) -> np.ndarray:
+        """Rare columns have no known spread, so they are taken at their extreme."""
+        return np.where(np.append(self.spread, 0) == 1, self._extremes, np.append(self.spread, 1))
+
+    def bound(self, direction: np.ndarray) -> float:
+        """For every row, by the Cauchy-Schwarz inequality."""
+        return float(np.linalg.norm(direction.reshape(-1, len(self._extremes)) * self._extremes))
+
+    def of_one_column(self, direction: np.ndarray) -> float:
+        """The most that any one coefficient moves the rows in which its column varies."""
+        return np.abs(direction.reshape(-1, len(self._typical)) * self._typical).max()
 
 
 class Judge:
@@ -75,20 +85,18 @@ class Judge:
             return self._rough_verdict(point, step, model, allowed, stuck)
         assert isinstance(model, BlockCurvature)
         trusted = 0 < self.ratio < 0.05  # else the model may be some way off
-        small = gain * (2 if trusted else 20) <= allowed
+        small = gain * (1 if trusted else 5) <= allowed
         small = small and gain * model.hidden() <= max(tol, 1e-9) * point.value
         tiny = gain < _SEPARATION_GAIN * self.objective.mean_weight and self.ratio > 0.1
         if not (small or tiny):
             return None
-        by_column = reach.by_column(step.direction)
-        bound = math.sqrt(by_column @ by_column)
         # The step will be taken, and leaves an error smaller than itself by about this factor.
-        leftover = math.sqrt(self.ratio) if trusted else 1.0
+        leftover = math.sqrt(min(self.ratio or 1.0, 1.0))
         settled = gain <= _AT_ROUNDING * point.value or tol > self.tol
         if small and not settled and self.objective.terms.smooth and model.factors[0].singular:
             small = False  # jitter may hide the gain along nearly aliased columns
-        if bound < _SAFE_REACH:
-            accurate = settled or leftover * by_column.max() < _COLUMN_ERROR
+        if reach.bound(step.direction) < _SAFE_REACH:
+            accurate = settled or leftover * reach.of_one_column(step.direction) < _COLUMN_ERROR
             return Status.CONVERGED if small and accurate else None
         if trusted and not settled:  # another step costs less than measuring this one
             return None

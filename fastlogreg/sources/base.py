@@ -39,6 +39,7 @@ class Request(NamedTuple):
     importance: np.ndarray | None = None  # (n_columns + 1,)
     rates: np.ndarray | None = None  # (n_blocks,)
     share_drawn: float = 1.0  # the expected mean of those probabilities, for planning threads
+    noise: float = 0.0  # columns for each row that is expected to be drawn
 
 
 @dataclass(slots=True)
