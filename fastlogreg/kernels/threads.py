@@ -54,7 +54,13 @@ class _Process:
         """The caller's limit, also while a fit holds BLAS to one thread. Needs the lock."""
         if self.holders:
             return self.callers_limit
-        return min((blas.num_threads for blas in self.blas.lib_controllers), default=self.cores)
+        # A BLAS built without threads, as some wheels bundle, reports 1 whatever the caller wants.
+        threaded = (
+            blas.num_threads
+            for blas in self.blas.lib_controllers
+            if getattr(blas, "threading_layer", None) not in ("disabled", "sequential")
+        )
+        return min(threaded, default=self.cores)
 
 
 _process = _Process()
