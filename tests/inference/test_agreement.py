@@ -168,3 +168,18 @@ def test_profile_ends_lose_the_critical_deviance(data):
         for end in ends:
             held = sm.GLM(data.y[:60], X.drop(columns=term), sm.families.Binomial(), end * X[term])
             close(held.fit(tol=1e-13).deviance - fit.deviance, 3.841458820694124)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sp.csr_array])
+def test_a_table_large_enough_for_sampled_curvature(convert):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(60_000, 30)) @ np.triu(rng.random((30, 30)))
+    y = rng.random(60_000) < 1 / (1 + np.exp(0.3 * (X[:, 1] - X[:, 2])))
+    X[:, -1] = 0
+    X[:5, -1], y[:5] = 1000, [1, 0, 0, 1, 0]
+    expected = sm.Logit(y, sm.add_constant(X)).fit(tol=1e-12, disp=False)
+    fit = logit(convert(X), y)
+    close(fit.coef, expected.params)
+    close(fit.se, expected.bse, atol=0)
+    y[:5] = 1
+    assert logit(convert(X), y).diverging == ["x30"]
