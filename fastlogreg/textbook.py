@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .kernels.rowwise import sigmoids
+from .kernels.rowwise import narrow_labels, sigmoids
 from .kernels.rules import Pace
 from .kernels.threads import Spans, map_pieces, single_threaded_blas
 from .kernels.tiles import describe
@@ -42,7 +42,7 @@ __all__ = [
     "sigmoid",
 ]
 
-_SIGMOID_COST = 1.5  # nanoseconds a value
+_SIGMOID_COST, _LABEL_COST = 1.5, 0.5  # nanoseconds a value
 
 
 def sigmoid(z: ArrayLike) -> Any:
@@ -201,7 +201,15 @@ def newton(
 def _source(X: Any, y: ArrayLike) -> MemorySource:
     table = as_table(X)
     arguments.check_shape((table.n_rows, table.n_columns))
-    return MemorySource(table, arguments.labels(y, table.n_rows))
+    given = readable(arguments.vector("y", y, table.n_rows, "rows"), "y")
+    labels = np.empty(table.n_rows, np.uint8)  # the pass then saves what the check has cost
+
+    def narrow(spans: Spans) -> bool:
+        return all(narrow_labels(given[first:last], labels[first:last]) for first, last in spans)
+
+    if not all(map_pieces(narrow, table.n_rows, _LABEL_COST)):
+        arguments.labels(given, table.n_rows)  # names the row
+    return MemorySource(table, labels)
 
 
 def _sums(source: MemorySource, w: ArrayLike, hessian: bool = False) -> Sums:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .jit import inlined, kernel
 from .linear import Csr
-from .simd import LANES, lane, load, store, where_less
+from .simd import LANES, lane, load, splat, store, where_less
 from .single_rows import stored
 
 
@@ -19,11 +19,12 @@ class Proximal(NamedTuple):
 
     rates: np.ndarray  # a factor on each coefficient's step; `l2`, `l1` and `drift` include it
     l2: np.ndarray
+    smooth: bool  # no L1 and no bounds
     l1: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
     # Variance reduction: a row's gradient at `anchor` is taken off its own, and `drift`, the mean
-    # of those gradients, is added back. Without it `anchor` is empty and `drift` is zero.
+    # of those gradients, is added back. Without it both are empty.
     anchor: np.ndarray
     drift: np.ndarray
     clock: np.ndarray  # (1,): the sum of the steps so far
@@ -37,27 +38,42 @@ def _clip(a: Any, low: Any, high: Any) -> Any:
 
 
 @inlined
-def _settled(terms: Proximal, coef: np.ndarray, at: int, step: float) -> Any:
-    """The vector of coefficients from `at`, after a proximal step."""
-    w = load(coef, at) - step * load(terms.drift, at)
-    threshold = step * load(terms.l1, at)
-    w = (w - _clip(w, -threshold, threshold)) / (1.0 + step * load(terms.l2, at))
-    return _clip(w, load(terms.lower, at), load(terms.upper, at))
+def _fetch(array: np.ndarray, at: int, alone: bool) -> Any:
+    """A vector from `at`, or just that value, which touches fewer cache lines."""
+    return splat(array[np.uint64(at)]) if alone else load(array, at)
+
+
+@inlined
+def _settled(terms: Proximal, coef: np.ndarray, at: int, step: float, alone: bool) -> Any:
+    """The coefficients at `at`, after a proximal step."""
+    w = _fetch(coef, at, alone)
+    if terms.anchor.size:
+        w -= step * _fetch(terms.drift, at, alone)
+    shrink = 1.0 / (1.0 + step * _fetch(terms.l2, at, alone))
+    if terms.smooth:
+        return w * shrink
+    threshold = step * _fetch(terms.l1, at, alone)
+    w = (w - _clip(w, -threshold, threshold)) * shrink
+    return _clip(w, _fetch(terms.lower, at, alone), _fetch(terms.upper, at, alone))
 
 
 @inlined
 def _settle_dense(terms: Proximal, coef: np.ndarray, n_dense: int) -> None:
     step, terms.settled[0] = terms.clock[0] - terms.settled[0], terms.clock[0]
     for at in range(0, n_dense, LANES):
-        store(coef, at, _settled(terms, coef, at, step))
+        store(coef, at, _settled(terms, coef, at, step, False))
 
 
 @inlined
 def _settle_column(terms: Proximal, coef: np.ndarray, n_dense: int, n: int, column: int) -> None:
-    step, terms.settled[1 + column] = terms.clock[0] - terms.settled[1 + column], terms.clock[0]
+    place = np.uint64(1 + column)
+    step, terms.settled[place] = terms.clock[0] - terms.settled[place], terms.clock[0]
     first = n_dense + column * n
+    if n == 1:
+        coef[np.uint64(first)] = lane(_settled(terms, coef, first, step, True), 0)
+        return
     for k in range(0, n, LANES):
-        values = _settled(terms, coef, first + k, step)
+        values = _settled(terms, coef, first + k, step, False)
         for i in range(min(LANES, n - k)):
             coef[first + k + i] = lane(values, i)
 

@@ -24,6 +24,16 @@ def sigmoids(address: int, kind: int, size: int, out: np.ndarray) -> None:
         out[i] = lane(rest, i - whole)
 
 
+@kernel
+def narrow_labels(y: np.ndarray, out: np.ndarray) -> bool:
+    """Copy labels to bytes, and say whether all are 0 or 1."""
+    faults = 0
+    for i in range(len(y)):
+        out[i] = y[i] == 1
+        faults += (y[i] != 0) & (y[i] != 1)
+    return faults == 0
+
+
 @inlined
 def clear_scores(tile: Tile, count: int) -> None:
     for i in range(0, count, LANES):

@@ -106,9 +106,11 @@ def _penalised_update(
         add_dense(x, residuals[0, k], coef, k)
     if sparse is not None:
         for at in stored(sparse, row):
-            first = n * (width + np.int64(sparse.columns[at]))
-            for k in range(n):
-                coef[first + k] += residuals[0, k] * (sparse.values[at] * rates[first])
+            first = np.uint64(n * (width + np.int64(sparse.columns[at])))
+            value = sparse.values[at] * rates[first]
+            coef[first] += residuals[0, 0] * value  # apart, since a loop of one turn is slow
+            for k in range(1, n):
+                coef[first + np.uint64(k)] += residuals[0, k] * value
 
 
 @kernel

@@ -86,11 +86,12 @@ class _Walker:
         self._proximal = Proximal(
             self._pack(rates),
             l2=self._pack(terms.l2.reshape(terms.shape) * rates / self.weight),
+            smooth=terms.smooth,
             l1=self._pack(terms.l1.reshape(terms.shape) * rates / self.weight),
             lower=self._pack(-np.inf if terms.smooth else terms.lower.reshape(terms.shape)),
             upper=self._pack(np.inf if terms.smooth else terms.upper.reshape(terms.shape)),
             anchor=np.zeros(0),
-            drift=np.zeros(size),
+            drift=np.zeros(0),
             clock=np.zeros(1),
             settled=np.zeros(1 + source.table.n_sparse),
             per_weight=per_weight,
@@ -133,7 +134,13 @@ class _Walker:
         return value, sums.loss, sums.gradient, steepness
 
     def begin(self, start: np.ndarray | None) -> np.ndarray:
-        w = np.zeros(self.terms.shape) if start is None else recentred(start, self.centre)
+        """`start` for centred columns or, without one, the classes' shares alone."""
+        if start is None:
+            logs = np.log(self.source.class_weights * self._proximal.per_weight + 0.5)
+            w = np.zeros(self.terms.shape)
+            w[:, -1] = logs[1] - logs[0] if len(w) == 1 else logs - logs.mean()
+        else:
+            w = recentred(start, self.centre)
         w[:, -1] *= self.rates[-1]
         return self.terms.clip(w.ravel()).reshape(w.shape)
 

@@ -9,7 +9,6 @@ from scipy import sparse
 from ..kernels import rowwise
 from ..kernels.simd import LANES, aligned_zeros
 from ..kernels.threads import Spans, map_pieces
-from ..kernels.tiles import thread_tile
 from . import costs
 from .base import LARGEST_VALUE, Form, Request, Sums
 from .memory import MemorySource
@@ -25,7 +24,7 @@ def _each_span(
     table = source.table
 
     def work(spans: Spans) -> list[T]:
-        tile = thread_tile(table.by_row, table.width, source.n_outputs)
+        tile = table.tile(source.n_outputs)
         return [kernel(source.layout, table.csr, tile, centre, *span, *arguments) for span in spans]
 
     pieces = map_pieces(work, source.n_rows, costs.row_cost(source))
@@ -53,7 +52,9 @@ def unpack_lines(table: Table, packed: np.ndarray) -> np.ndarray:
 
 def plain_sums(source: MemorySource, w: np.ndarray, hessian: bool = False) -> Sums:
     """The fused pass for two classes, without an intercept or a centre."""
-    sums = source.evaluate(np.append(w, 0)[None], None, Request(Form.CLASSES) if hessian else None)
+    coef = np.zeros((1, len(w) + 1))
+    coef[0, :-1] = w
+    sums = source.evaluate(coef, None, Request(Form.CLASSES) if hessian else None)
     curvature = None if sums.curvature is None else sums.curvature[0, :-1, :-1]
     return Sums(sums.loss, sums.gradient[0, :-1], curvature)
 
@@ -64,7 +65,7 @@ def mean_losses(source: MemorySource, coefs: np.ndarray) -> np.ndarray:
     packed, centre = pack_lines(table, coefs), pack_centre(table, None)
 
     def work(spans: Spans) -> np.ndarray:
-        tile, losses = thread_tile(table.by_row, table.width, 1), np.zeros(len(coefs))
+        tile, losses = table.tile(1), np.zeros(len(coefs))
         for span in spans:
             rowwise.add_losses(source.layout, table.csr, tile, centre, *span, packed, losses)
         return losses

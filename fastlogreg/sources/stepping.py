@@ -10,7 +10,6 @@ from ..kernels.proximal_steps import Proximal
 from ..kernels.rules import Pace, Rule
 from ..kernels.sgd import Walk, take_steps
 from ..kernels.simd import aligned_zeros, padded
-from ..kernels.tiles import thread_tile
 from . import costs
 from .memory import MemorySource
 from .rowwise import pack_centre
@@ -84,7 +83,7 @@ def iterate(
     """Make `count` iterations of gradient descent on one thread, or fewer if `tol` is met."""
     table = source.table
     return descend(
-        source.layout, table.csr, thread_tile(table.by_row, table.width, 1),
+        source.layout, table.csr, table.tile(1),
         pack_centre(table, None), source.n_rows, pace, rule, -1.0 if tol is None else tol,
         first, count, aligned_zeros(len(coef)), coef, every, trace,
     )  # fmt: skip
