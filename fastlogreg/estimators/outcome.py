@@ -33,6 +33,8 @@ def _separation(solution: Solution, source: Source, names: Any) -> str:
     from ..solvers.separation import diverging_columns  # loads SciPy's sparse and LAPACK modules
 
     columns = diverging_columns(source, solution)
+    if not columns.size:
+        return f"The fit did not converge: {_ADVICE[Status.STALLED]}"
     listed = ", ".join(f"x{j}" if names is None else str(names[j]) for j in columns[:10])
     return (
         f"The classes are separated by {listed}, so without a penalty those coefficients have no "

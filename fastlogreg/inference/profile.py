@@ -1,5 +1,7 @@
 """Fits with one linear combination held fixed: likelihood-ratio tests and profile intervals."""
 
+import warnings
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import chdtrc, ndtri
@@ -9,6 +11,7 @@ from ..solvers.likelihood import Objective, Point, maximise, selection
 TOLERANCE = 1e-12  # of each fit, in log-likelihood
 ROOT_TOLERANCE = 1e-7  # of an interval's end, in units of z; one more Newton step follows
 MAX_ROOT_STEPS = 100
+HIGHER_PEAK = 1e-8  # relative; a constrained fit that gains less than this shows only rounding
 FARTHEST = 1e6  # standard errors from the estimate, past which an end counts as infinite
 
 
@@ -41,6 +44,14 @@ class Profile:
         return maximise(self._objective, start, self._basis, TOLERANCE).point
 
     def _root_statistic(self, point: Point) -> float:
+        if point.loss < self._best.loss - HIGHER_PEAK * (1 + abs(self._best.loss)):
+            warnings.warn(
+                "The penalised likelihood has a higher peak far from the estimate, as can happen "
+                "with extreme values, so some intervals and p-values are NaN.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+            return np.nan
         return float(np.sqrt(2 * max(point.loss - self._best.loss, 0.0)))
 
     def p_value(self, value: float = 0.0) -> float:
@@ -58,6 +69,8 @@ class Profile:
         for _ in range(MAX_ROOT_STEPS):
             point = self._fit(self._estimate + side * distance, near)
             root = self._root_statistic(point)
+            if np.isnan(root):
+                break
             if root < z:
                 inside, near = distance, point.theta
             else:

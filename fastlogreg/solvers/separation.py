@@ -88,7 +88,10 @@ def find_separation(
 
 
 def diverging_columns(source: Source, solution: Solution) -> np.ndarray:
-    """The columns whose coefficients have no finite optimum, after a fit that ended SEPARATED."""
+    """The columns whose coefficients have no finite optimum, after a fit that ended SEPARATED.
+
+    There are none if the search shows that the effects are only large.
+    """
     assert solution.direction is not None
     moves = np.abs(solution.direction).max(axis=0)  # exactly zero where a penalty or bound holds
     parameters = Parameters(solution.centre, source.n_classes)
@@ -100,8 +103,8 @@ def diverging_columns(source: Source, solution: Solution) -> np.ndarray:
         theta = np.zeros(parameters.size)
         theta[listed] = parameters.from_source(solution.centred)[listed]
         found = find_separation(likelihood, aliasing.without_dependent(theta), aliasing.independent)
-        if found is not None:
-            return np.flatnonzero(found.signs.reshape(parameters.shape)[:, :-1].any(axis=0))
+        signs = np.zeros(parameters.size) if found is None else found.signs
+        return np.flatnonzero(signs.reshape(parameters.shape)[:, :-1].any(axis=0))
     effects = moves[:-1] * source.profile.spread
     return np.flatnonzero(effects > 1e-4 * effects.max())
 

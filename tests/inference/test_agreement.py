@@ -173,7 +173,7 @@ def test_profile_ends_lose_the_critical_deviance(data):
 @pytest.mark.parametrize("convert", [np.asarray, sp.csr_array])
 def test_a_table_large_enough_for_sampled_curvature(convert):
     rng = np.random.default_rng(0)
-    X = rng.lognormal(size=(60_000, 30)) @ np.triu(rng.random((30, 30)))
+    X = rng.lognormal(size=(60_000, 30)) @ (np.eye(30) + 0.2)
     y = rng.random(60_000) < 1 / (1 + np.exp(0.3 * (X[:, 1] - X[:, 2])))
     X[:, -1] = 0
     X[:5, -1], y[:5] = 1000, [1, 0, 0, 1, 0]

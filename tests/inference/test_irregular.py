@@ -7,6 +7,8 @@ from scipy.optimize import linprog, minimize
 from scipy.special import log_softmax
 
 from fastlogreg import logit
+from fastlogreg.inference.profile import Profile
+from fastlogreg.solvers.likelihood import Point
 from tests.inference.samples import close, survey
 
 
@@ -155,6 +157,18 @@ def test_firth_on_a_table_adds_a_half_to_each_cell():
     close(fit.contrast("x"), fit.table().loc["x"].to_numpy())
     smaller = logit("y ~ 1", cells, weights="count", firth=True)
     close(fit.lr_test(smaller).p, fit.p["x"])
+
+
+def test_a_profile_that_meets_a_higher_peak_gives_no_p_value():
+    def two_peaks(theta, hessian=True):
+        (t,) = theta
+        return Point(theta, t**4 - 2 * t**2 + t / 2, 4 * theta**3 - 4 * theta + 0.5, np.eye(1))
+
+    two_peaks.unit = 1.0
+    profile = Profile(two_peaks, two_peaks(np.array([0.93])), np.eye(1), np.arange(1), np.ones(1))
+    assert 0 < profile.p_value(0.0) < 1
+    with pytest.warns(RuntimeWarning, match="higher peak"):
+        assert np.isnan(profile.p_value(-1.0))
 
 
 @pytest.mark.parametrize("target", ["y", "m"])
