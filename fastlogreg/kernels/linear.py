@@ -15,6 +15,7 @@ from .simd import LANES, load, splat, store
 from .tiles import Tile, row_number
 
 _AHEAD = 256  # stored values between a prefetch and its use
+_ONE, _TWO, _THREE, _FOUR = map(np.uint64, (1, 2, 3, 4))  # a signed step would make a float
 
 
 class Csr(NamedTuple):
@@ -46,16 +47,30 @@ def _value(sparse: Csr, at: int, squared: bool) -> float:
 
 
 @inlined
-def _sparse_dot(sparse: Csr, start: Any, end: Any, coef: np.ndarray, squared: bool) -> float:
-    columns, one, two = sparse.columns, np.uint64(1), np.uint64(2)
-    even, odd = 0.0, 0.0  # two sums hide the latency of one
-    while start + one < end:
-        even += _value(sparse, start, squared) * coef[columns[start]]
-        odd += _value(sparse, start + one, squared) * coef[columns[start + one]]
-        start += two
-    if start < end:
-        even += _value(sparse, start, squared) * coef[columns[start]]
-    return even + odd
+def sparse_dot(sparse: Csr, start: Any, end: Any, coef: np.ndarray, squared: bool) -> float:
+    """The stored values from `start` to `end`, times their columns' `coef`."""
+    values, columns = sparse.values, sparse.columns
+    a = b = c = d = 0.0  # four sums hide the latency of one
+    while start + _THREE < end:
+        prefetch(np.int64(values.ctypes.data) + (np.int64(start) + _AHEAD) * values.itemsize)
+        prefetch(np.int64(columns.ctypes.data) + (np.int64(start) + _AHEAD) * columns.itemsize)
+        a += _value(sparse, start, squared) * coef[columns[start]]
+        b += _value(sparse, start + _ONE, squared) * coef[columns[start + _ONE]]
+        c += _value(sparse, start + _TWO, squared) * coef[columns[start + _TWO]]
+        d += _value(sparse, start + _THREE, squared) * coef[columns[start + _THREE]]
+        start += _FOUR
+    while start < end:
+        a += _value(sparse, start, squared) * coef[columns[start]]
+        start += _ONE
+    return (a + b) + (c + d)
+
+
+@inlined
+def add_sparse_row(
+    sparse: Csr, start: Any, end: Any, factor: float, out: np.ndarray, squared: bool
+) -> None:
+    for at in range(start, end):
+        out[sparse.columns[at]] += factor * _value(sparse, at, squared)
 
 
 @routine
@@ -64,11 +79,8 @@ def _sparse_times(sparse: Csr, span: Span, tile: Tile, packed: np.ndarray) -> No
     coef = packed[n_outputs * tile.width :]
     for i in range(span.n_rows):
         start, end = stored_range(sparse, span, i)
-        for ahead in range(np.int64(start) + _AHEAD, np.int64(end) + _AHEAD, 8):
-            prefetch(np.int64(values.ctypes.data) + ahead * values.itemsize)
-            prefetch(np.int64(columns.ctypes.data) + ahead * columns.itemsize)
         if n_outputs == 1:
-            tile.scores[0, i] += _sparse_dot(sparse, start, end, coef, False)
+            tile.scores[0, i] += sparse_dot(sparse, start, end, coef, False)
             continue
         for k in range(0, n_outputs, LANES):
             sums = splat(0.0)
@@ -89,9 +101,10 @@ def _sparse_transposed(
     for i in range(span.n_rows):
         start, end = stored_range(sparse, span, i)
         if n_outputs == 1:
-            factor = tile.scores[0, i]
-            for at in range(start, end):
-                out[columns[at]] += factor * _value(sparse, at, squared)
+            if squared:  # two copies of the loop, with no test inside
+                add_sparse_row(sparse, start, end, tile.scores[0, i], out, True)
+            else:
+                add_sparse_row(sparse, start, end, tile.scores[0, i], out, False)
             continue
         for k in range(len(tile.across)):  # spare lanes add zeros to the next column
             tile.across[k] = tile.scores[k, i] if k < n_outputs else 0.0
@@ -126,7 +139,7 @@ def measure_rows(sparse: Csr | None, span: Span, tile: Tile, scales: np.ndarray)
     if sparse is not None:
         for i in range(span.n_rows):
             start, end = stored_range(sparse, span, i)
-            tile.scores[0, i] += _sparse_dot(sparse, start, end, scales[width:], True)
+            tile.scores[0, i] += sparse_dot(sparse, start, end, scales[width:], True)
 
 
 @routine

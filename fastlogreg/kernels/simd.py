@@ -48,9 +48,16 @@ def padded(size: int) -> int:
 def aligned_zeros(*shape: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    spare = np.zeros(size + 8)
+    spare = written_zeros(size + 8)
     skip = -spare.ctypes.data % 64 // 8
     return spare[skip : skip + size].reshape(shape)
+
+
+def written_zeros(*shape: int) -> np.ndarray:
+    """Adding to `np.zeros` faults each fresh page twice, and the second stalls every thread."""
+    zeros = np.empty(shape)
+    zeros.fill(0.0)
+    return zeros
 
 
 def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:

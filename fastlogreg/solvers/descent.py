@@ -90,7 +90,7 @@ class Descent:
                 self._restart(stride(self.objective, point, step))
                 continue
             far = schedule.small or gain > _FAR_GAIN * point.value or self._reaches_far(step)
-            due = schedule.is_due(judge.ratio, judge.e_folds(point), far, overshot)
+            due = schedule.is_due(judge.gains, judge.e_folds(point), far, overshot)
             request = schedule.request(self.model.diagonal) if due else None
             cheap = schedule.price < 1  # else curvature is not staked on a doubtful trial
             staked = request if cheap or not overshot else None

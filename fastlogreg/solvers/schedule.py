@@ -112,10 +112,10 @@ class Schedule:
         forms = self._forms()
         return next(iter(forms[forms.index(self.form) + 1 :]), None)
 
-    def is_due(self, ratio: float, e_folds: float, far: bool, overshot: bool) -> bool:
+    def is_due(self, gains: list[float], e_folds: float, far: bool, overshot: bool) -> bool:
         """Whether the next pass should gather curvature.
 
-        The predicted gain last fell by `ratio`, and has `e_folds` to go. The next step is `far` if
+        The last of the predicted `gains` has `e_folds` to go. The next step is `far` if
         it may change the curvature much, and the last one `overshot` if it met more than modelled.
         """
         self.age += 1
@@ -132,7 +132,9 @@ class Schedule:
             return self.age >= max(price / 2, self.steps_on_form / 2) and (far or self.age > 15)
         if self.age < price / 2:
             return False
-        fresh_ratio = max(self.size / self.drawn, 1e-3)
+        back = min(max(self.age - 1, 1), len(gains) - 1, 4)  # single steps are erratic
+        ratio = (gains[-1] / max(gains[-1 - back], 1e-300)) ** (1 / back) if back else 0.0
+        fresh_ratio = max(1.5 * self.size / self.drawn, 1e-3)
         if ratio > max(0.25, 2 * fresh_ratio) and self.age <= max(1, price):
             self.slow_builds += 1
             if overshot or self.slow_builds % 4 == 0:
@@ -140,7 +142,7 @@ class Schedule:
         steps_saved = e_folds * (
             1 / math.log(fresh_ratio) - 1 / math.log(min(max(ratio, 1e-9), 0.9))
         )
-        return far or steps_saved > price + 0.3
+        return (far and price < 4) or steps_saved > price + 0.3
 
     def request(self, diagonal: np.ndarray | None) -> Request:
         """What to gather, given an estimate of the diagonal of the loss's Hessian if there is one."""

@@ -11,6 +11,7 @@ from ..kernels.threads import single_threaded_blas
 from ..sources import costs
 from ..sources.base import Source
 from .descent import Descent, Outcome
+from .dual import dual_start
 from .objective import Objective
 from .penalty import Penalty
 from .status import Status
@@ -139,6 +140,7 @@ def _begin(
 ) -> Descent:
     """A descent that stands at `start` or, without one, at the answer for a sample."""
     objective.set_penalty(penalty)
+    start = dual_start(objective) if start is None else start
     sample = _sample(objective) if start is None else None
     if sample is None:
         return Descent(objective, start, None, report)
