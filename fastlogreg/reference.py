@@ -21,6 +21,7 @@ from .runs.steps import Decay, Schedule, Steps
 from .solvers.status import Status
 from .sources.base import LARGEST_VALUE
 from .sources.costs import refuse_oversized
+from .sources.table import as_table
 
 __all__ = [
     "Decay",
@@ -295,8 +296,7 @@ def _row_lengths(X: Any) -> tuple[float, float]:
 
 def _data(X: Any, y: ArrayLike) -> tuple[Any, np.ndarray]:
     if sparse.issparse(X):
-        X = sparse.csr_array(X, dtype=np.float64)
-        X.check_format()
+        X = sparse.csr_array(as_table(X).sparse, dtype=np.float64)  # with its indices checked
     else:
         X = arguments.real_array("X", X).astype(np.float64, copy=False)
     arguments.check_shape(X.shape)

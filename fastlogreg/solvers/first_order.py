@@ -76,35 +76,35 @@ class _Bursts:
 
 def gradient_descent(source: MemorySource, run: Run, w: np.ndarray, pace: Pace, name: str) -> None:
     pass_cost = source.n_rows * costs.row_cost(source)
-    if pass_cost < INLINE_COST:
-        bursts = _Bursts(source, run, w)
-        rule = new_rule(name, len(bursts.coef))
-        with run.clock_stopped():
-            iterate(source, bursts.coef, pace, rule, None, 0, 0, 1, np.empty((0, 0)))
-        while run.going:
-            count, trace = bursts.plan(pass_cost + len(bursts.coef), run.limit)
-            made = iterate(
-                source, bursts.coef, pace, rule, run.tol, run.done, count, run.every, trace
-            )
-            bursts.report(made, trace, bursts.coef)
-            if made < count:
-                run.stop(Status.CONVERGED)
-        return
+    bursts = _Bursts(source, run, w)
+    coef, rule = bursts.coef, new_rule(name, len(bursts.coef))
+    if pass_cost >= INLINE_COST:
+        return _descend_by_passes(source, run, coef, pace, rule)
+    with run.clock_stopped():
+        iterate(source, coef, pace, rule, None, 0, 0, 1, np.empty((0, 0)))
+    while run.going:
+        count, trace = bursts.plan(pass_cost + len(coef), run.limit)
+        made = iterate(source, coef, pace, rule, run.tol, run.done, count, run.every, trace)
+        bursts.report(made, trace, coef)
+        if made < count:
+            run.stop(Status.CONVERGED)
 
-    table = source.table
-    coef = pack_lines(table, w[None])[0]
-    rule = new_rule(name, len(coef))
+
+def _descend_by_passes(
+    source: MemorySource, run: Run, coef: np.ndarray, pace: Pace, rule: Rule
+) -> None:
+    """For a table that is worth threads: each iteration is a call of the fused pass."""
+    table, n_rows = source.table, source.n_rows
+    w = unpack_lines(table, coef)
     with run.clock_stopped():
         plain_sums(source.sample(1), w)
-        descend_once(pace, rule._replace(adaptive=False), 0, 1, np.zeros(0), np.zeros(0))
+        descend_once(pace, new_rule("plain", 0), 0, 1, np.zeros(0), np.zeros(0))
     while run.going:
         sums = plain_sums(source, w)
-        run.note_cost(sums.loss / source.n_rows)
-        if run.test(sums.gradient / source.n_rows):
+        run.note_cost(sums.loss / n_rows)
+        if run.test(sums.gradient / n_rows):
             return
-        descend_once(
-            pace, rule, run.done, source.n_rows, pack_lines(table, sums.gradient[None])[0], coef
-        )
+        descend_once(pace, rule, run.done, n_rows, pack_lines(table, sums.gradient[None])[0], coef)
         w = unpack_lines(table, coef)
         run.moved(w)
 

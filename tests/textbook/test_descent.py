@@ -162,6 +162,14 @@ def test_the_seed_fixes_the_run_whatever_its_length(lib, replace):
     assert not np.array_equal(short.coef, other.coef)
 
 
+@solvers
+def test_watching_a_run_does_not_change_its_bits(solver):
+    X, y, _ = problem(20)
+    solve = getattr(fastlogreg, solver)
+    for options in [{"record_every": 1}, {"record_every": 77}, {"tol": 0}, {"time_limit": 1e6}]:
+        assert_array_equal(solve(X, y, **options).coef, solve(X, y).coef)
+
+
 def awkward_problems():
     X, y, _ = problem(150)
     rng = np.random.default_rng(1)

@@ -1,6 +1,8 @@
 """What the three solvers have in common."""
 
+from _thread import interrupt_main
 from concurrent.futures import ThreadPoolExecutor
+from threading import Timer
 
 import numpy as np
 import pytest
@@ -48,6 +50,21 @@ def test_a_time_limit_ends_an_endless_run(lib, solver):
     result = getattr(lib, solver)(X, y, time_limit=limit, **{COUNTS[solver]: 10**15})
     assert result.status == "time limit"
     assert len(result.history) <= 1002
+
+
+@pytest.mark.parametrize("solver", ["gradient_descent", "sgd"])
+@pytest.mark.parametrize("n", [200, 100_000])
+def test_ctrl_c_ends_an_endless_run(solver, n):
+    X, y, _ = problem(n)
+    solve = getattr(fastlogreg, solver)
+    solve(X, y, **{COUNTS[solver]: 1})  # so that the interrupt does not land in the compiler
+
+    def run_until_interrupted():
+        Timer(0.05, interrupt_main).start()
+        solve(X, y, **{COUNTS[solver]: 10**15})
+
+    with pytest.raises(KeyboardInterrupt):
+        run_until_interrupted()
 
 
 @both
