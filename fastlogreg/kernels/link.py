@@ -18,8 +18,6 @@ _ATANH_SERIES = tuple(2 / (2 * n + 1) for n in range(9, -1, -1))
 
 @inlined
 def _polynomial(terms: tuple[float, ...], x: Any) -> Any:
-    """Horner's rule in `x**2`, two terms at a time, which halves the wait for the result."""
-    square, odd = x * x, len(terms) & 1
     """An even number of terms, highest first. Odd and even powers are two short chains."""
     odd, even, square = splat(terms[0]), splat(terms[1]), x * x
     for n in range(2, len(terms), 2):
