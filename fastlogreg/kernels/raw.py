@@ -21,31 +21,45 @@ def _element(dtype: np.dtype) -> Any:
     return ir.IntType(8 * dtype.itemsize)
 
 
-def _read_by_kind(builder: Any, kind: Any, result: Any, fetch: Any) -> Any:
-    """A switch over the dtypes: `fetch(dtype)` loads, and each branch widens to float64."""
-    out = cgutils.alloca_once(builder, result)
+def _read_by_kind(builder: Any, kind: Any, result: Any, addresses: Any, fetch: Any) -> list[Any]:
+    """A switch over the dtypes: `fetch(dtype, address)` loads, and each branch widens to float64."""
+    outs = [cgutils.alloca_once(builder, result) for _ in addresses]
     done = builder.append_basic_block()
     switch = builder.switch(kind, done)
     for code, dtype in enumerate(_DTYPES):
         branch = builder.append_basic_block()
         switch.add_case(code, branch)
         builder.position_at_end(branch)
-        value = fetch(dtype)
         widen = {"f": builder.fpext, "i": builder.sitofp, "u": builder.uitofp}[dtype.kind]
-        builder.store(value if value.type == result else widen(value, result), out)
+        for address, out in zip(addresses, outs, strict=True):
+            value = fetch(dtype, address)
+            builder.store(value if value.type == result else widen(value, result), out)
         builder.branch(done)
     switch.set_weights([1, 10_000, 1000] + [1] * (len(_DTYPES) - 2))
     builder.position_at_end(done)
-    return builder.load(out)
+    return [builder.load(out) for out in outs]
+
+
+def _read_vectors(builder: Any, addresses: Any, kind: Any, count: Any) -> list[Any]:
+    numbers = ir.VectorType(I64, LANES)(list(range(LANES)))
+    mask = builder.icmp_signed("<", numbers, broadcast(builder, count))
+
+    def fetch(dtype: np.dtype, address: Any) -> Any:
+        values = ir.VectorType(_element(dtype), LANES)
+        name = f"llvm.masked.load.v{LANES}{dtype.kind.replace('u', 'i')}{8 * dtype.itemsize}.p0"
+        pointer = builder.inttoptr(address, values.as_pointer())
+        return call_llvm(builder, name, values, pointer, I32(1), mask, values(None))
+
+    return _read_by_kind(builder, kind, VECTOR, addresses, fetch)
 
 
 @intrinsic
 def read_one(typer: Any, address: Any, kind: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def fetch(dtype: np.dtype) -> Any:
-            return builder.load(builder.inttoptr(args[0], _element(dtype).as_pointer()), align=1)
+        def fetch(dtype: np.dtype, address: Any) -> Any:
+            return builder.load(builder.inttoptr(address, _element(dtype).as_pointer()), align=1)
 
-        return _read_by_kind(builder, args[1], F64, fetch)
+        return _read_by_kind(builder, args[1], F64, args[:1], fetch)[0]
 
     return types.float64(types.int64, types.int64), generate
 
@@ -55,18 +69,22 @@ def read(typer: Any, address: Any, kind: Any, count: Any) -> Any:
     """A vector of adjacent values. Lanes from `count` on are zero, and their memory is not read."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        numbers = ir.VectorType(I64, LANES)(list(range(LANES)))
-        mask = builder.icmp_signed("<", numbers, broadcast(builder, args[2]))
-
-        def fetch(dtype: np.dtype) -> Any:
-            values = ir.VectorType(_element(dtype), LANES)
-            name = f"llvm.masked.load.v{LANES}{dtype.kind.replace('u', 'i')}{8 * dtype.itemsize}.p0"
-            pointer = builder.inttoptr(args[0], values.as_pointer())
-            return call_llvm(builder, name, values, pointer, I32(1), mask, values(None))
-
-        return _read_by_kind(builder, args[1], VECTOR, fetch)
+        return _read_vectors(builder, args[:1], *args[1:])[0]
 
     return vector(types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def read_each(typer: Any, addresses: Any, offset: Any, kind: Any, count: Any) -> Any:
+    """`read` at `offset` bytes past each of a tuple of addresses, with one test of the dtype."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        places = [builder.add(start, args[1]) for start in cgutils.unpack_tuple(builder, args[0])]
+        vectors = _read_vectors(builder, places, *args[2:])
+        return context.make_tuple(builder, signature.return_type, vectors)
+
+    result = types.UniTuple(vector, len(addresses))
+    return result(addresses, types.int64, types.int64, types.int64), generate
 
 
 @intrinsic

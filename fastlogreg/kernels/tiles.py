@@ -7,12 +7,12 @@ everything else. After the dense columns comes a column of ones for the intercep
 
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .jit import inlined, routine
-from .raw import KINDS, prefetch, read, read_one
+from .raw import KINDS, prefetch, read, read_each, read_one
 from .simd import LANES, aligned_zeros, lane_numbers, load, padded, splat, store, where_less
 
 LABELS, WEIGHTS, OFFSETS = range(3)  # lines of `Tile.targets`; there is an offset for each output
@@ -21,7 +21,6 @@ ADDRESS, STEP, KIND, SIZE = range(4)  # fields of a described line
 _ROW_TILE_VALUES = 1536  # fits L1; a larger tile leaves memory idle while it is computed
 _COLUMN_TILE_VALUES = 8192  # a smaller tile reads columns in runs too short to stream
 _LEAD_BYTES = 5000  # between a prefetch and its use; more would push the tile out of L1
-_NARROW = 32  # values in a row of a tile
 
 _ONES = np.ones(LANES)
 ONES = (_ONES.ctypes.data, 0, KINDS[_ONES.dtype], 0)  # an endless line of ones: adjacent, no step
@@ -98,32 +97,51 @@ def _is_run(chosen: np.ndarray, first: int, count: int) -> bool:
     return row_number(chosen, first + count - 1) == row_number(chosen, first) + count - 1
 
 
+@inlined
+def _four_rows(address: int, step: int, chosen: np.ndarray, first: int, last: int) -> Any:
+    return (
+        address + step * row_number(chosen, min(first, last)),
+        address + step * row_number(chosen, min(first + 1, last)),
+        address + step * row_number(chosen, min(first + 2, last)),
+        address + step * row_number(chosen, min(first + 3, last)),
+    )
+
+
+@inlined
+def _put(four: Any, centre: Any, values: np.ndarray, at: int) -> None:
+    for i in range(4):
+        store(values, at + i * values.shape[1], four[i] - centre)
+
+
+@inlined
+def _prefetch_each(four: Any, offset: int) -> None:
+    for i in range(4):
+        prefetch(four[i] + offset)
+
+
 @routine
 def _load_by_row(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: int) -> None:
     address, step = rows.dense[0, ADDRESS], rows.dense[0, STEP]
     kind, size = rows.dense[0, KIND], rows.dense[0, SIZE]
     n_dense, width, chosen, values = rows.n_dense, tile.width, rows.chosen, tile.values
-    whole, lead = n_dense & -LANES, 1 + _LEAD_BYTES // (n_dense * size)
-    row = row_number(chosen, first)
-    if width <= _NARROW and count == tile.height and _is_run(chosen, first, count):
-        # Short rows are cheaper down the tile, with no set-up for each.
-        for j in range(0, width, LANES):
-            here, middle = address + step * row + j * size, load(centre, j)
-            for i in range(count):
-                prefetch(here + step * lead)
-                store(values, i * width + j, read(here, kind, n_dense - j) - middle)
-                here += step
-        return
-    # Rows past `count` repeat the first one; their weights are zero.
-    for i in range((count + LANES - 1) & -LANES):
-        here = address + step * row_number(chosen, first + i if i < count else first)
-        ahead = address + step * row_number(chosen, first + i + lead)
+    whole, lead = n_dense & -LANES, 4 + _LEAD_BYTES // (n_dense * size)
+    run = _is_run(chosen, first, count + lead)
+    # Four rows share each step of the loop. Those past `count` repeat the last, with no weight.
+    for i in range(0, (count + LANES - 1) & -LANES, 4):
+        if run and i + 4 <= count:
+            a = address + step * row_number(chosen, first + i)
+            here = a, a + step, a + 2 * step, a + 3 * step
+            a += step * lead
+            ahead = a, a + step, a + 2 * step, a + 3 * step
+        else:
+            here = _four_rows(address, step, chosen, first + i, first + count - 1)
+            ahead = _four_rows(address, step, chosen, first + i + lead, first + count + lead)
         for j in range(0, whole, LANES):
-            prefetch(ahead + j * size)
-            store(values, i * width + j, read(here + j * size, kind, LANES) - load(centre, j))
-        prefetch(ahead + whole * size)
-        tail = read(here + whole * size, kind, n_dense - whole)
-        store(values, i * width + whole, tail - load(centre, whole))
+            _put(read_each(here, j * size, kind, LANES), load(centre, j), values, i * width + j)
+            _prefetch_each(ahead, j * size)
+        tails = read_each(here, whole * size, kind, n_dense - whole)
+        _put(tails, load(centre, whole), values, i * width + whole)
+        _prefetch_each(ahead, whole * size)
 
 
 @routine
