@@ -37,22 +37,24 @@ class Batches(NamedTuple):
                 rows = _distinct_rows(rng, self.n_rows, most * self.per_epoch, self.size)
                 yield rows.reshape(most, -1)[:epochs]
             else:
-                yield _permutations(rng, self.n_rows, epochs)
+                yield permutations(rng, self.n_rows, epochs)
 
 
-def _permutations(rng: np.random.Generator, n_rows: int, count: int) -> np.ndarray:
-    rows = np.arange(count * n_rows).reshape(count, n_rows)
-    if count > 1:
-        rows %= n_rows
-    for line in rows:
-        rng.shuffle(line)  # unlike `permuted`, this lets other threads run
-    return rows
+def permutations(rng: np.random.Generator, n_rows: int, count: int) -> np.ndarray:
+    """Row numbers under random high bits, sorted: a shuffle would miss the cache at every swap."""
+    low_bits = np.uint64((1 << n_rows.bit_length()) - 1)
+    keys = rng.bit_generator.random_raw((count, n_rows))
+    keys &= ~low_bits
+    keys |= np.arange(n_rows, dtype=np.min_scalar_type(n_rows))
+    keys.sort(axis=1)
+    keys &= low_bits
+    return keys.view(np.int64)
 
 
 def _distinct_rows(rng: np.random.Generator, n_rows: int, count: int, size: int) -> np.ndarray:
     """`count` independent batches, each uniform over the sets of `size` rows."""
     if 4 * size > n_rows:
-        return _permutations(rng, n_rows, count)[:, :size].copy()
+        return permutations(rng, n_rows, count)[:, :size].copy()
     rows = rng.integers(n_rows, size=(count, size))
     while size > 1:
         rows.sort(axis=1)

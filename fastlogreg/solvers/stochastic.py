@@ -11,7 +11,7 @@ import numpy as np
 
 from ..kernels.proximal_steps import Proximal, settle_all
 from ..kernels.rules import Pace
-from ..runs.order import Batches
+from ..runs.order import Batches, permutations
 from ..runs.run import BURST_COST, ROUNDING
 from ..runs.steps import STEADY_UPDATES
 from ..sources.base import LARGEST_VALUE
@@ -167,7 +167,8 @@ def learn(
         start = recentred(start, -before["centre"])
     walker = _Walker(source, penalty, intercept, state)
     fade = 1 / (STEADY_UPDATES + source.n_columns)
-    w = walker.walk(walker.begin(start), rng.permutation(source.n_rows), before["rows"], fade)
+    (order,) = permutations(rng, source.n_rows, 1)
+    w = walker.walk(walker.begin(start), order, before["rows"], fade)
     return recentred(w, -walker.centre), state | {"longest": walker.longest}
 
 
