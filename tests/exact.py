@@ -4,6 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
 
+PROMISED_GAP = 1e-8
+
 
 def dense(X):
     return X.toarray() if sparse.issparse(X) else np.asarray(X, dtype=np.float64)
@@ -25,13 +27,13 @@ def loss_and_residuals(scores, y, weights):
 class Problem:
     """Summed loss plus `l1 |w| + l2 / 2 w^2`. Coefficients are (K, d + 1), intercept last."""
 
-    def __init__(self, X, y, l2=0.0, l1=0.0, weights=None, offset=0.0, intercept=True):
+    def __init__(self, X, y, l2=0.0, l1=0.0, weights=None, offset=None, intercept=True):
         X = dense(X)
         self.centre = np.median(X, axis=0) * intercept
         self.design = np.column_stack([X - self.centre, np.full(len(X), float(intercept))])
         self.y = np.asarray(y, dtype=int)
         self.weights = np.ones(len(X)) if weights is None else np.asarray(weights, dtype=float)
-        self.offset = np.reshape(offset, (np.size(offset) and np.shape(offset)[:1] or (1,)) + (-1,))
+        self.offset = 0.0 if offset is None else np.reshape(offset, (len(X), -1))
         self.l2, self.l1 = (np.append(np.broadcast_to(v, X.shape[1]), 0.0) for v in (l2, l1))
 
     def centred(self, coef, intercept):
@@ -43,35 +45,35 @@ class Problem:
         value = loss + (self.l2 * w**2).sum() / 2 + (self.l1 * np.abs(w)).sum()
         return value, residuals.T @ self.design + self.l2 * w, p
 
-    def hessian(self, p):
-        def block(a, b):
-            return (self.design.T * (self.weights * p[:, a] * ((a == b) - p[:, b]))) @ self.design
+    def hessian(self, p, free):
+        """Over the coefficients where the mask `free` holds."""
+        outputs, columns = np.nonzero(free)
+        design, p = self.design[:, columns], p[:, outputs]
+        weighted = (design * p).T * self.weights
+        within, between = weighted @ (design * (1 - p)), -weighted @ (design * p)
+        return np.where(outputs[:, None] == outputs, within, between) + np.diag(self.l2[columns])
 
-        outputs = range(p.shape[1])
-        blocks = np.block([[block(a, b) for b in outputs] for a in outputs])
-        return blocks + np.diag(np.tile(self.l2, len(outputs)))
-
-    def newton(self, w, steps=60):
-        """Damped Newton from `w`. With L1, coefficients keep their signs and their zeros."""
+    def newton(self, w, steps=60, lower=-np.inf, upper=np.inf):
+        """Damped Newton from `w`. Coefficients on a bound, or at zero under L1, stay there."""
         value, gradient, p = self.at(w)
         for _ in range(steps):
-            free = ((w != 0) | (self.l1 == 0)).ravel()
-            hessian = self.hessian(p)[np.ix_(free, free)]
+            free = ((w != 0) | (self.l1 == 0)) & (lower < w) & (w < upper)
+            hessian = self.hessian(p, free)
             scale = np.sqrt(np.maximum(np.diag(hessian), 1e-300))
-            slope = (gradient + self.l1 * np.sign(w)).ravel()[free]
-            step = np.zeros(w.size)
+            slope = (gradient + self.l1 * np.sign(w))[free]
+            step = np.zeros(w.shape)
             unit = hessian / scale / scale[:, None]
             step[free] = np.linalg.lstsq(unit, slope / scale, rcond=1e-15)[0] / scale
             for length in 0.5 ** np.arange(30):
-                trial = w - length * step.reshape(w.shape)
+                trial = np.clip(w - length * step, lower, upper)
                 found = self.at(trial)
                 if found[0] <= value * (1 + 1e-15):
                     break
             else:
                 break
-            moved = np.abs(self.design @ (trial - w).T).max()
+            moved, gained = np.abs(self.design @ (trial - w).T).max(), value - found[0]
             w, (value, gradient, p) = trial, found
-            if moved < 1e-9:
+            if moved < 1e-9 or (moved < 1e-4 and gained <= 1e-15 * value):
                 break
         return w
 
@@ -79,8 +81,10 @@ class Problem:
         """How much Newton's method, or moving one coefficient, can still gain, relatively."""
         w = self.centred(coef, intercept)
         value, gradient, p = self.at(w)
-        lower = np.append(np.broadcast_to(lower, coef.shape[1]), -np.inf)
-        upper = np.append(np.broadcast_to(upper, coef.shape[1]), np.inf)
+        lower, upper = (
+            np.column_stack([np.broadcast_to(limit, coef.shape), np.full(len(coef), unbounded)])
+            for limit, unbounded in ((lower, -np.inf), (upper, np.inf))
+        )
         assert ((lower <= w) & (w <= upper)).all()
         curvature = (self.weights[:, None] * p * (1 - p)).T @ self.design**2 + self.l2 + 1e-300
         pull = w * curvature - gradient
@@ -89,7 +93,24 @@ class Problem:
         )
         change = best - w
         rise = change * (gradient + curvature * change / 2) + self.l1 * (np.abs(best) - np.abs(w))
-        gain = -rise.min()
-        if np.isinf(lower).all() and np.isinf(upper).all():
-            gain = max(gain, value - self.at(self.newton(w))[0])
-        return gain / value
+        by_newton = value - self.at(self.newton(w, lower=lower, upper=upper))[0]
+        return max(-rise.min(), by_newton) / value
+
+
+def problem_of(model, X, y, weights=None, offset=None):
+    """The problem that a `LogisticRegression` states, read from its parameters."""
+    factors = 1.0 if model.penalty_factor is None else np.asarray(model.penalty_factor)
+    l2, l1 = (share * factors / model.C for share in (1 - model.l1_ratio, model.l1_ratio))
+    codes = np.unique(y, return_inverse=True)[1]
+    return Problem(X, codes, l2, l1, weights, offset, model.fit_intercept)
+
+
+def gap_of(model, X, y, weights=None, offset=None):
+    problem = problem_of(model, X, y, weights, offset)
+    return problem.gap(model.coef_, model.intercept_, *model.bounds or ())
+
+
+def assert_optimal(model, X, y, weights=None, offset=None):
+    assert model.converged_
+    assert model.fit_intercept or not model.intercept_.any()
+    assert gap_of(model, X, y, weights, offset) < PROMISED_GAP
