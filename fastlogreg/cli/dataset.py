@@ -11,7 +11,7 @@ import numpy as np
 from ..inference.observations import Observations, Roles
 from ..tables.arrays import TARGET, ArrayDesign, MatrixFrame
 from ..tables.design import Design
-from ..tables.files import ColumnType, FileTable, ReadOptions, as_data_frame
+from ..tables.files import ColumnType, FileTable, ReadOptions
 from ..tables.formula import Columns, Outline, outline_of
 from ..tables.frame import Frame, listing
 from ..tables.reading.cells import refuse_quantities
@@ -50,8 +50,9 @@ def read_dataset(files: list[LocalFile], settings: FitSettings) -> Dataset:
     if is_libsvm(files[0]):
         return _libsvm_dataset(files, settings)
     options = read_options(settings)
-    plan = Plan(FileTable(files, options), options, settings)
-    data = as_data_frame(counted(plan.batches()), files[0].name)
+    table = FileTable(files, options)
+    plan = Plan(table, options, settings)
+    data = table.gather(counted(plan.batches()))
     frame = plan.frame(data)
     plan.inspect(frame)
     return Dataset(

@@ -24,7 +24,7 @@ def fit_textbook(
     if source.n_classes > 2:
         raise ValueError(
             f"--solver {settings.solver} takes two classes, and the target has {source.n_classes}. "
-            "Pass --positive, or leave out --solver."
+            "Pass --positive, or --solver sgd with --C, or leave out --solver."
         )
     # A step that the user chose is meant for the units that the user sees.
     has_step = bool(settings.given("step", "decay"))

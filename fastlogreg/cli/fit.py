@@ -42,7 +42,7 @@ def fit(settings: FitSettings) -> None:
     run = None
     if settings.has_errors:
         model = fit_source(design, dataset.roles, source, cov=cov, firth=settings.firth)
-    elif settings.solver == "auto":
+    elif not settings.is_textbook:
         C = settings.C if search is None else search.best
         assert C is not None
         model = fit_penalised(design, source, C, dataset.roles.offset, settings)

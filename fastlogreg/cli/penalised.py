@@ -11,7 +11,7 @@ from ..inference.observations import Observations
 from ..inference.point import PointFit
 from ..progress import progress_bar
 from ..solvers.penalty import Penalty
-from ..solvers.solve import DEFAULT_TOL, Solution, solve_path
+from ..solvers.solve import DEFAULT_TOL, Solution, solve, solve_path
 from ..solvers.status import Status
 from ..sources.base import Source
 from ..tables.arrays import ArrayDesign
@@ -30,16 +30,36 @@ MAX_ITERATIONS = 1000
 def path(
     design: Design | ArrayDesign, source: Source, Cs: Sequence[float], settings: FitSettings
 ) -> Iterator[Solution]:
+    return solve_path(
+        source, _penalties(design, source, Cs, settings), **_options(design, settings)
+    )
+
+
+def _penalties(
+    design: Design | ArrayDesign, source: Source, Cs: Sequence[float], settings: FitSettings
+) -> list[Penalty]:
     """To penalise a standardised column's coefficient is to scale the penalty on the original's."""
     scale: Any = 1.0 if settings.standardize is False else moments(design, source)[1]
     ratio = settings.l1_ratio or 0.0
-    return solve_path(
-        source,
-        [Penalty((1 - ratio) / C * scale**2, ratio / C * scale) for C in Cs],
-        intercept=design.intercept,
-        tol=DEFAULT_TOL if settings.tol is None else settings.tol,
-        max_iterations=MAX_ITERATIONS,
-    )
+    return [Penalty((1 - ratio) / C * scale**2, ratio / C * scale) for C in Cs]
+
+
+def _options(design: Design | ArrayDesign, settings: FitSettings) -> dict[str, Any]:
+    tol = DEFAULT_TOL if settings.tol is None else settings.tol
+    return {"intercept": design.intercept, "tol": tol, "max_iterations": MAX_ITERATIONS}
+
+
+def _solve(design: Design | ArrayDesign, source: Any, C: float, settings: FitSettings) -> Solution:
+    (penalty,), options = _penalties(design, source, [C], settings), _options(design, settings)
+    with progress_bar(shows_progress(), "steps") as advance:
+        options["report"] = lambda objective: advance(1, objective)
+        if settings.solver == "auto":
+            return solve(source, penalty, **options)
+        from ..solvers.stochastic import solve_by_sgd
+
+        options["max_iterations"] = settings.epochs or MAX_ITERATIONS
+        rng = np.random.default_rng(settings.seed)
+        return solve_by_sgd(source, penalty, start=None, rng=rng, **options)
 
 
 def fit_penalised(
@@ -52,7 +72,7 @@ def fit_penalised(
     if not source.class_weights.all():
         absent = np.array(design.target.classes)[source.class_weights == 0]
         raise ValueError(f"No row with any weight has the class {listing(absent)}.")
-    (solution,) = path(design, source, [C], settings)
+    solution = _solve(design, source, C, settings)
     if solution.status is not Status.CONVERGED:
         warnings.warn(f"The fit did not converge ({solution.status}).", stacklevel=1)
     return PointFit(
@@ -60,7 +80,7 @@ def fit_penalised(
         np.column_stack([solution.coef, solution.intercept]),
         offset,
         {
-            "solver": "auto",
+            "solver": settings.solver,
             "C": C,
             "l1_ratio": settings.l1_ratio or 0.0,
             "standardized": settings.standardize is not False,

@@ -39,6 +39,7 @@ class Tally:
         self._n_rows = self._n_empty = self._n_unseen = 0
         self._outcomes: list[Outcomes] = []
         self._notes: dict[str, None] = {}
+        self._unseen: dict[str, Any] = {}
         self._scorable = True
 
     def batches(self, parts: Iterable[Scored]) -> Iterator[Any]:
@@ -48,6 +49,7 @@ class Tally:
             self._n_rows += len(p)
             self._n_empty += int(empty.sum())
             self._n_unseen += part.n_unseen
+            self._unseen |= part.unseen | self._unseen
             if part.note is not None:
                 self._notes[part.note] = None
             if part.outcomes is not None:
@@ -76,6 +78,7 @@ class Tally:
             "n_rows": self._n_rows,
             "n_missing": self._n_empty - self._n_unseen,
             "n_unseen": self._n_unseen,
+            "unseen": self._unseen,
             "notes": list(self._notes),
         }
 
@@ -88,6 +91,9 @@ class Tally:
                 f"Left empty: {self._n_empty - self._n_unseen:,} with a missing value, "
                 f"{self._n_unseen:,} with a level that the fit never saw."
             )
+        lines += [
+            f"Column {name!r} has a new level, {level!r}." for name, level in self._unseen.items()
+        ]
         if scores := self._scores():
             lines.append(f"Scores on {scores['n_rows']:,} labelled rows: {describe(scores)}.")
         return "\n".join([*lines, *self._notes])

@@ -9,7 +9,7 @@ import numpy as np
 from ..inference.observations import Roles
 from ..tables.design import Design
 from ..tables.files import ColumnType, FileTable
-from ..tables.frame import Frame, pd
+from ..tables.frame import Frame, Labels, pd
 from ..tables.reading.libsvm import is_libsvm, read_libsvm
 from ..tables.reading.opening import LocalFile
 from ..tables.recipe import Recipe, Spellings, respelt
@@ -26,6 +26,7 @@ class Scored:
     probability: np.ndarray  # the event's, or a column for each of three classes or more
     ids: dict[str, Any] = field(default_factory=dict)
     n_unseen: int = 0
+    unseen: dict[str, Any] = field(default_factory=dict)  # one such level of each category
     outcomes: Outcomes | None = None
     note: str | None = None
 
@@ -54,7 +55,7 @@ def _by_design(model: Any, files: list[LocalFile], settings: PredictSettings) ->
     ids = [name for name in recipe.ids if table.has(name)]
     ids = list(dict.fromkeys([*ids, *columns_named(settings.id, table.columns)]))
 
-    types = file_types(design, design.predictors)
+    types = _file_types(design, design.predictors)
     if (offset := getattr(model, "facts", model).offset) is not None:
         types[offset] = "number"
     needed = [*design.target_columns, *filter(None, [roles.trials])]
@@ -62,7 +63,7 @@ def _by_design(model: Any, files: list[LocalFile], settings: PredictSettings) ->
     if labelled:
         weights = filter(None, [roles.weights, roles.sampling_weights, roles.trials])
         types |= dict.fromkeys(filter(table.has, weights), "number")
-        types |= file_types(design, design.target_columns)
+        types |= _file_types(design, design.target_columns)
 
     times = [name for name in design.predictors if design.types[name] == "time"]
     for batch, copied in _batches(table, types, ids, Spellings.of_design(design)):
@@ -72,14 +73,26 @@ def _by_design(model: Any, files: list[LocalFile], settings: PredictSettings) ->
         scored = Scored(model.predict(frame, unseen="missing").to_numpy(), copied)
         if np.isnan(scored.probability).any():
             scored.n_unseen = design.encode(frame, unseen="missing").n_unseen
+        if scored.n_unseen:
+            scored.unseen = _unseen_examples(design, frame)
         if labelled:
             scored.compare(lambda frame=frame: design.labels(frame), frame, roles)  # type: ignore[misc]
         yield scored
 
 
-def file_types(design: Design, names: list[str]) -> dict[str, ColumnType]:
+def _file_types(design: Design, names: list[str]) -> dict[str, ColumnType]:
     """Booleans and times are read as text, and converted later."""
     return {name: "number" if design.types[name] == "number" else "text" for name in names}
+
+
+def _unseen_examples(design: Design, frame: Frame) -> dict[str, Any]:
+    examples = {}
+    for factor in design.factors:
+        if isinstance(labels := factor.values(frame, design.types), Labels):
+            new = labels.positions(factor.levels or [], unseen=-2) == -2
+            if new.any():
+                examples[factor.column or factor.name] = labels.levels[labels.codes[new.argmax()]]
+    return examples
 
 
 def _as_times(text: Any, name: str) -> Any:

@@ -134,11 +134,14 @@ class FitSettings(Reading, Fitting):
         if self.robust:
             self._refuse("--robust", "cov")
             self.cov = "HC1"
-        unused = set(_SOLVER_FLAGS["sgd"]) - set(_SOLVER_FLAGS[self.solver])
-        self._refuse(f"--solver {self.solver}", *sorted(unused))
-        if self.solver != "auto":
+        solver = f"--solver {self.solver}"
+        taken = _SOLVER_FLAGS[self.solver]
+        if self.solver == "sgd" and self.penalised:
+            solver, taken = "--solver sgd under a penalty, which sets its own steps", ("epochs",)
+        self._refuse(solver, *(field for field in _SOLVER_FLAGS["sgd"] if field not in taken))
+        if self.is_textbook:
             plain = ("C", "cv", "weights", "sampling_weights", "trials", "offset")
-            self._refuse(f"--solver {self.solver}, which is the textbook's plain method", *plain)
+            self._refuse(f"{solver}, which is the textbook's plain method", *plain)
         if self.has_errors:
             self._refuse("the exact unpenalised fit", "tol")
         else:
@@ -152,6 +155,10 @@ class FitSettings(Reading, Fitting):
     def has_errors(self) -> bool:
         """Whether this is `logit`'s fit."""
         return self.solver == "auto" and not self.penalised
+
+    @property
+    def is_textbook(self) -> bool:
+        return self.solver != "auto" and not (self.solver == "sgd" and self.penalised)
 
     def _refuse(self, beside: str, *fields: str) -> None:
         for given in self.given(*fields):

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from ..extras import require
 from .reading.delimited import DelimitedFile
 from .reading.libsvm import is_libsvm
 from .reading.opening import LocalFile, Paths, expand
@@ -10,15 +13,7 @@ from .reading.options import ColumnType, Precedent, ReadAs, ReadOptions
 from .reading.parquet import ParquetFile
 from .reading.scan import pa
 
-__all__ = [
-    "ColumnType",
-    "FileTable",
-    "Precedent",
-    "ReadOptions",
-    "as_data_frame",
-    "open_files",
-    "read_table",
-]
+__all__ = ["ColumnType", "FileTable", "Precedent", "ReadOptions", "open_files", "read_table"]
 
 
 def open_files(paths: Any, options: ReadOptions) -> list[LocalFile]:
@@ -85,17 +80,45 @@ class FileTable:
 
     def read(self, types: Mapping[str, ColumnType] | None = None) -> Any:
         """All the batches, as a pandas data frame."""
-        return as_data_frame(self.batches(types), self._parts[0].file.name)
+        return self.gather(self.batches(types))
 
+    @property
+    def expected_rows(self) -> int:
+        """An estimate from the files' sizes."""
+        return sum(part.expected_rows for part in self._parts)
 
-def as_data_frame(batches: Iterable[Any], file: str) -> Any:
-    """`file` is for the message if there are no batches."""
-    batches = list(batches)
-    if not batches:
-        raise ValueError(f"{file} has no data rows.")
-    table = pa.Table.from_batches(batches)
-    del batches
-    return table.to_pandas(split_blocks=True, self_destruct=True)
+    def gather(self, batches: Iterable[Any]) -> Any:
+        """This table's batches as one pandas data frame.
+
+        Numbers are copied into place as they arrive. Joining them afterwards would touch twice
+        the memory, which takes half as long again as the read.
+        """
+        numbers: dict[str, np.ndarray] = {}
+        texts: dict[str, list[Any]] = {}
+        n_rows = room = 0
+        for batch in batches:
+            end = n_rows + len(batch)
+            if end > room:  # room that is never written takes no memory
+                room = max(2 * end, int(1.25 * self.expected_rows))
+            for name, column in zip(batch.schema.names, batch.columns, strict=True):
+                if column.type == pa.string():
+                    texts.setdefault(name, []).append(column)
+                    continue
+                held = numbers.get(name, np.empty(0))
+                if len(held) < end:
+                    numbers[name] = np.empty(room)
+                    numbers[name][:n_rows] = held[:n_rows]
+                numbers[name][n_rows:end] = column.to_numpy()
+            n_rows = end
+        if not n_rows:
+            raise ValueError(f"{self._parts[0].file.name} has no data rows.")
+        columns = {
+            name: numbers[name][:n_rows]
+            if name in numbers
+            else pa.chunked_array(texts[name]).to_pandas()
+            for name in batch.schema.names
+        }
+        return require("pandas", "files").DataFrame(columns, copy=False)
 
 
 def read_table(paths: Paths, columns: Iterable[str] | None = None, **options: Any) -> Any:

@@ -160,6 +160,13 @@ def test_each_solver_nears_the_optimum_by_default(shell, data, solver):
     assert report["log_loss"] == pytest.approx(best, abs=0.02)
 
 
+def test_sgd_under_a_penalty_reaches_the_same_optimum(shell, data):
+    flags = "fit", "t.csv", "--target", "city", "--weights", "age", "--C", 0.01, "--tol", 1e-14
+    found = shell.json(*flags, "--solver", "sgd")["coef"]
+    assert found == pytest.approx(shell.json(*flags)["coef"], rel=1e-3)
+    assert "own steps" in shell.error(*flags, "--solver", "sgd", "--step", 1)
+
+
 def test_a_given_step_acts_on_the_columns_as_they_are(shell, data):
     flags = "--drop pay,city --solver sgd --step 1e-4 --decay 1e-3 --epochs 3 --batch-size 7"
     report = shell.json("fit", "t.csv", *flags.split(), "--seed", 4, "--start", 0.1)

@@ -56,6 +56,7 @@ def test_a_row_for_every_row(shell, model):
     assert found.isna().all(axis=1).tolist() == [True, True, True, False]
     counts = [shell.report[key] for key in ("n_rows", "n_missing", "n_unseen", "n_scored")]
     assert counts == [4, 2, 1, 0]
+    assert shell.report["unseen"] == {"city": "Bonn"}
 
 
 def test_a_short_file_is_read_as_the_long_one_was(shell, data):

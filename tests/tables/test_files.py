@@ -182,6 +182,13 @@ def test_batches_keep_order_and_schema_when_the_scan_restarts(saved, monkeypatch
     assert pa.Table.from_batches(batches)["a"].to_pylist() == list(range(LONG + 1))
 
 
+def test_a_file_with_more_rows_than_its_size_suggests(saved, monkeypatch):
+    monkeypatch.setattr(scan, "BATCH_CELLS", 1)
+    text = "a,c\n" + "".join(f"{i // 1000},{'u' * 20}\n" for i in range(LONG))
+    frame = read_table(saved(gzip.compress(text.encode()), "t.csv.gz"))
+    np.testing.assert_array_equal(frame["a"], np.arange(LONG) // 1000)
+
+
 def test_rows_of_bare_separators_can_be_kept_except_at_the_end(saved):
     table = FileTable.open(saved("a,c\n1,u\n,\n\n2,v\n,\n"))
     frame = pa.Table.from_batches(table.batches(keep_empty_rows=True)).to_pandas()

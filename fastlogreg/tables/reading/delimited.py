@@ -16,13 +16,17 @@ from .scan import Wanted, duckdb, pa, sql
 DATA, TOTAL, NOTHING, EMPTY_CELLS, RAGGED = range(5)  # kinds of row
 # Characters that no table holds: lines stay whole, and NULL means only "no such field".
 _NO_SEPARATOR, _NO_NULL = "\x1f", "\x1e"
+_PACKING = 3  # how many times smaller compression usually makes a table
 _TOTALS = ("total", "total:", "totals", "grand total", "sum")
 
 
 class DelimitedFile:
     def __init__(self, file: LocalFile, options: ReadOptions, precedent: Precedent | None) -> None:
         self.file, self.options, self.precedent = file, options, precedent
-        self.layout = find_layout(file.name, *file.head(), options, precedent)
+        lines, whole = file.head()
+        self.layout = find_layout(file.name, lines, whole, options, precedent)
+        size = file.scannable.stat().st_size * (1 if file.compression == "none" else _PACKING)
+        self.expected_rows = len(lines) if whole else size * len(lines) // sum(map(len, lines))
         self.names, self.header = self.layout.names, self.layout.header
         self.row_names = self.names[:1] if self.layout.row_names else []
         self._parallel = True

@@ -23,6 +23,7 @@ class ParquetFile:
                 table = self._table(connection)
                 self.names = [name.strip() for name in table.columns]
                 self._types = [type.id for type in table.types]
+                self.expected_rows = table.aggregate("count(*)").fetchall()[0][0]
         except duckdb.Error as error:
             raise scan.unreadable(file.name, error) from None
         self.row_names = [name for name in self.names if name.startswith("__index_level_")]
