@@ -174,10 +174,22 @@ def test_surprises_far_down_a_file(saved):
         read_table(saved(start.encode() + "1,é,1\n".encode("cp1252")))
 
 
+@pytest.mark.parametrize("row", ["1,u", "1,u,0,9", "1,u,0,9,9", "inf,u,0", "Total,u,9"])
+@pytest.mark.parametrize("columns", [["a"], ["c", "y"]])
+def test_a_bad_row_far_down_is_named_whichever_columns_are_read(saved, row, columns):
+    path = saved("a,c,y\n" + "1,u,0\n" * LONG + row + "\n")
+    if row.startswith("inf") and "a" not in columns:
+        assert len(read_table(path, columns)) == LONG + 1
+    else:
+        with pytest.raises(ValueError, match=f"row {LONG + 1}|Line: {LONG + 2}|totals"):
+            read_table(path, columns)
+
+
 def test_batches_keep_order_and_schema_when_the_scan_restarts(saved, monkeypatch):
     monkeypatch.setattr(scan, "BATCH_CELLS", 1)
     rows = "".join(f"{i},u\n" for i in range(LONG))
-    batches = list(FileTable.open(saved("a,c\n" + rows + f'{LONG},"u\nv"\n')).batches())
+    text = f'a,c\n\n{rows}\n \n{LONG},"u\nv"\n'
+    batches = list(FileTable.open(saved(text)).batches())
     assert len(batches) > 10
     assert pa.Table.from_batches(batches)["a"].to_pylist() == list(range(LONG + 1))
 

@@ -8,16 +8,13 @@ import numpy as np
 
 from . import scan
 from .cells import decimal_shown, is_number, is_plain_number, mostly_numbers, refuse_quantities
-from .layout import WHITESPACE, WORD, find_layout
+from .layout import WHITESPACE, find_layout
 from .opening import LocalFile
 from .options import MISSING_NUMBER, MISSING_TEXT, ColumnType, Precedent, ReadAs, ReadOptions
-from .scan import Wanted, duckdb, pa, sql
+from .records import DATA, EMPTY_CELLS, RAGGED, TOTAL, TOTALS, Scan
+from .scan import Wanted, duckdb, pa
 
-DATA, TOTAL, NOTHING, EMPTY_CELLS, RAGGED = range(5)  # kinds of row
-# Characters that no table holds: lines stay whole, and NULL means only "no such field".
-_NO_SEPARATOR, _NO_NULL = "\x1f", "\x1e"
 _PACKING = 3  # how many times smaller compression usually makes a table
-_TOTALS = ("total", "total:", "totals", "grand total", "sum")
 
 
 class DelimitedFile:
@@ -29,7 +26,6 @@ class DelimitedFile:
         self.expected_rows = len(lines) if whole else size * len(lines) // sum(map(len, lines))
         self.names, self.header = self.layout.names, self.layout.header
         self.row_names = self.names[:1] if self.layout.row_names else []
-        self._parallel = True
 
     def _sample(self, position: int) -> list[str]:
         missing = set(self.options.markers(self.names[position], MISSING_NUMBER))
@@ -102,79 +98,38 @@ class DelimitedFile:
             waiting = int(keep[end:].sum())
             batch = batch[:end] if keep[:end].all() else batch[:end].filter(pa.array(keep[:end]))
             yield scan.finish(batch, wanted)
-        is_level = any(row[0].lower() in _TOTALS for row in self.layout.sample[:-1])
+        is_level = any(row[0].lower() in TOTALS for row in self.layout.sample[:-1])
         if last_kind == TOTAL and rows > 2 and not is_level:
             raise ValueError(f"{self.file.name} ends with a row of totals. Delete that row.")
 
     def _records(self, wanted: Sequence[Wanted]) -> Iterator[Any]:
-        """The wanted columns, then each row's kind."""
+        """The wanted columns, then each row's kind. A failed scan hands over to a slower one."""
+        plain = {column.position for column in wanted if self._is_plain(column)}
+        scans = [Scan(self.file, self.layout, plain)] if plain else []
+        scans += [Scan(self.file, self.layout), Scan(self.file, self.layout, parallel=False)]
         done = 0
-        while True:
+        for each in scans:
+            if not each.parallel:
+                self.file.normalise()
             try:
-                with scan.connect() as connection:
-                    rows = self._cells(connection)
-                    if done:
-                        rows = rows.limit(1 << 62, done)
-                    for batch in scan.stream(rows, self._expressions(wanted)):
-                        done += len(batch)
-                        yield batch
+                for batch in each.records(wanted, done):
+                    done += len(batch)
+                    yield batch
                 return
             except (duckdb.Error, OSError) as error:
-                if not self._parallel:
-                    raise scan.unreadable(self.file.name, error) from None
-            # DuckDB's parallel reader stops at line breaks inside quotes and at mixed line ends.
-            self._parallel = False
-            self.file.normalise()
+                failure = scan.unreadable(self.file.name, error)
+        raise failure
 
-    def _cells(self, connection: Any) -> Any:
-        """Text columns c0, c1, ..., with one to spare; NULL where a row has no such field."""
-        spaced, fields = self.layout.separator == WHITESPACE, range(self.layout.fields + 1)
-        rows = connection.read_csv(
-            self.file.pattern,
-            auto_detect=False,
-            header=False,
-            skiprows=self.layout.skip,
-            sep=_NO_SEPARATOR if spaced else self.layout.separator,
-            quotechar="" if spaced else '"',
-            escapechar="" if spaced else '"',
-            columns={f"c{i}": "VARCHAR" for i in (range(2) if spaced else fields)},
-            na_values=[_NO_NULL],
-            null_padding=True,
-            parallel=self._parallel,
-            compression=self.file.compression,
-            hive_partitioning=False,
-        )
-        if not spaced:
-            return rows
-        words = rows.project(f"regexp_extract_all(c0, '{WORD}') AS words")
-        return words.project(", ".join(f"""trim(words[{i + 1}], '"') AS c{i}""" for i in fields))
-
-    def _expressions(self, wanted: Sequence[Wanted]) -> list[Any]:
-        width, fields = len(self.names), self.layout.fields
-
-        def blank(positions: range) -> str:
-            return f"trim(concat({', '.join(f'c{i}' for i in positions)}), ' \t') = ''"
-
-        too_long = f"c{width} IS NOT NULL AND NOT {blank(range(width, fields + 1))}"
-        kind = f"""CASE
-            WHEN c{width - 1} IS NULL OR ({too_long}) THEN CASE
-                WHEN c0 LIKE '#%' OR c0 = '\x1a' OR {blank(range(fields + 1))} THEN {NOTHING}
-                ELSE {RAGGED} END
-            WHEN c0 >= 'G' AND lower(c0) IN {_TOTALS} THEN {TOTAL}
-            WHEN c0 >= '!' THEN {DATA}
-            WHEN {blank(range(fields + 1))} THEN {EMPTY_CELLS}
-            ELSE {DATA} END::TINYINT"""
-        values = [
-            scan.parsed(column) if column.type == "number" else scan.cell(column.position)
-            for column in wanted
-        ]
-        return [*values, sql(kind)]
+    def _is_plain(self, column: Wanted) -> bool:
+        """Whether the file's head suggests that DuckDB can parse this column with no help."""
+        layout = self.layout
+        is_regular = layout.separator != WHITESPACE and layout.fields == len(self.names) > 1
+        is_complete = len(self._sample(column.position)) == len(layout.sample)
+        return is_regular and is_complete and column.type == "number" and not column.grouped
 
     def _fault(self, record: int, row: int, column: Wanted | None) -> ValueError:
-        with scan.connect() as connection:
-            cells = self._cells(connection).limit(1, record).fetchall()[0]
-        cells = [cell.strip() for cell in cells if cell is not None]
-        if cells[0].lower() in _TOTALS:
+        cells = Scan(self.file, self.layout, parallel=False).cells_of(record)
+        if cells[0].lower() in TOTALS:
             return ValueError(f"{self.file.name}, data row {row} holds totals. Delete that row.")
         if column:
             return scan.not_a_number(self.file.name, row, column.name, cells[column.position])
