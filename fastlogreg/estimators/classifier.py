@@ -9,6 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..kernels.threads import use_threads
+from ..sources.cluster import is_dask
+from ..sources.device import to_host
+from .elsewhere import dask_accuracy, wherever_x_is
 from .inputs import predict_scores
 
 
@@ -28,21 +31,25 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         with use_threads(self.n_jobs):
             return predict_scores(self, X, offset, probabilities)
 
+    @wherever_x_is
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
         """The log odds of the second class or, with more classes, a score for each."""
         scores = self._scores(X, offset)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @wherever_x_is
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The likeliest class of each row."""
         scores = self._scores(X, offset)
         best = (scores[:, 0] > 0).view(np.uint8) if scores.shape[1] == 1 else scores.argmax(axis=1)
-        return np.take(self.classes_, best)
+        return np.take(to_host(self.classes_), best)
 
+    @wherever_x_is
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
         return self._scores(X, offset, probabilities=True)
 
+    @wherever_x_is
     def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The logarithm of `predict_proba`, finite even where that is 0."""
         scores = self._scores(X, offset)
@@ -52,12 +59,15 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         """The accuracy."""
         from sklearn.metrics import accuracy_score  # slow to import, and a fit does not need it
 
-        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        if is_dask(X):
+            return dask_accuracy(self, X, y, sample_weight, offset)
+        y, predicted, weights = map(to_host, (y, self.predict(X, offset), sample_weight))
+        return accuracy_score(y, predicted, sample_weight=weights)
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse array."""
         check_is_fitted(self, "coef_")
-        self.coef_ = sparse.csr_array(self.coef_)
+        self.coef_ = sparse.csr_array(to_host(self.coef_))
         return self
 
     def densify(self) -> Self:

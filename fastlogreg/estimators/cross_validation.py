@@ -13,6 +13,7 @@ from ..solvers.solve import Solution, solve
 from ..solvers.status import Status
 from ..sources.memory import MemorySource
 from .classifier import LinearClassifier
+from .elsewhere import place_results
 from .folds import custom_scorer, fold_of, log_loss_scorer, with_offsets
 from .inputs import checked_weights, training_set
 from .outcome import warn_unless_converged
@@ -139,6 +140,7 @@ class LogisticRegressionCV(LinearClassifier):
         self._store_search(C, ratio, table, coefs, iterations)
         self.converged_ = all(fit.status is Status.CONVERGED for fit in fits)
         warn_unless_converged(fits, source, getattr(self, "feature_names_in_", None))
+        place_results(self, X, y)
         return self
 
     def _grid(self) -> tuple[np.ndarray, np.ndarray]:

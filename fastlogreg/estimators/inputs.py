@@ -1,11 +1,14 @@
 """The one place where users' X, y, weights and offsets become a source, or get predictions."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
 from ..sources.base import Source
+from ..sources.cluster import is_dask
+from ..sources.device import DeviceSource, DeviceTable, needs_device, to_host
 from ..sources.memory import MemorySource
 from ..sources.table import Table, as_table, readable
 from .labels import class_factors, encode, label_array
@@ -25,20 +28,16 @@ def training_set(
     estimator: Any = None,
 ) -> Training:
     """Check the input, and record its width and column names on `estimator` if there is one."""
-    y, table = label_array(y), checked_table(X, estimator, reset=True)
-    if len(y) != table.n_rows:
-        raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: X has {table.n_rows} "
-            f"rows and y has {len(y)}."
-        )
+    if is_dask(X) or callable(X) or isinstance(X, Iterator):
+        from .chunked import chunked_training_set  # it builds on the checks here
+
+        return chunked_training_set(X, y, sample_weight, offset, class_weight, estimator)
+    y, table = label_array(to_host(y)), checked_table(X, estimator, reset=True)
+    check_lengths(table, y)
     classes, codes = encode(y)
-    if len(classes) < 2:
-        raise ValueError(
-            f"A fit needs samples of at least 2 classes, but y has only one class: {classes[0]}."
-        )
+    require_two_classes(classes)
     source = weighted_source(table, codes, classes, sample_weight, offset, class_weight)
-    if np.count_nonzero(source.class_weights) < 2:
-        raise ValueError("A fit needs at least 2 classes, but the weights leave only one class.")
+    require_two_classes(classes, source.class_weights)
     return Training(source, classes)
 
 
@@ -49,19 +48,38 @@ def weighted_source(
     sample_weight: Any,
     offset: Any,
     class_weight: Any,
-) -> MemorySource:
+) -> Source:
     weights = checked_weights(sample_weight, table.n_rows)
     if class_weight is not None:
         totals = np.bincount(codes, weights, len(classes))
         factors = class_factors(class_weight, classes, totals)[codes]
         weights = factors if weights is None else np.multiply(factors, weights, out=factors)
     offsets = checked_offsets(offset, table.n_rows, 1 if len(classes) == 2 else len(classes))
+    if isinstance(table, DeviceTable):
+        return DeviceSource(table, codes, len(classes), weights, offsets)
     return MemorySource(table, codes, len(classes), weights, offsets)
+
+
+def check_lengths(table: Table, y: np.ndarray) -> None:
+    if len(y) != table.n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {table.n_rows} "
+            f"rows and y has {len(y)}."
+        )
+
+
+def require_two_classes(classes: np.ndarray, class_weights: np.ndarray | None = None) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            f"A fit needs samples of at least 2 classes, but y has only one class: {classes[0]}."
+        )
+    if class_weights is not None and np.count_nonzero(class_weights) < 2:
+        raise ValueError("A fit needs at least 2 classes, but the weights leave only one class.")
 
 
 def checked_table(X: Any, estimator: Any, reset: bool) -> Table:
     """`X` as a table. Its names are recorded on `estimator` if `reset`, and else held to it."""
-    table = as_table(X)
+    table = DeviceTable(X) if needs_device(X) else as_table(to_host(X))
     for size, unit in (table.n_rows, "sample"), (table.n_columns, "feature"):
         if not size:
             shape = table.n_rows, table.n_columns
@@ -77,20 +95,21 @@ def checked_table(X: Any, estimator: Any, reset: bool) -> Table:
     return table
 
 
-def checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+def checked_weights(sample_weight: Any, n_rows: int, whole: bool = True) -> np.ndarray | None:
+    """Unless these rows are the `whole` data, they may all have no weight."""
     if sample_weight is None:
         return None
-    weights = readable(sample_weight, "sample_weight")
+    weights = readable(to_host(sample_weight), "sample_weight")
     if weights.shape not in ((), (n_rows,)):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     weights = np.broadcast_to(weights, n_rows) if weights.ndim else np.full(n_rows, weights)
-    largest = weights.max()
-    if not (weights.min() >= 0 and largest < np.inf):
+    largest = weights.max(initial=0)
+    if not (weights.min(initial=0) >= 0 and largest < np.inf):
         row = ((weights >= 0) & (weights < np.inf)).argmin()
         raise ValueError(
             f"sample_weight must be finite and not negative, but is {weights[row]} at row {row}."
         )
-    if not largest:
+    if whole and not largest:
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights
 
@@ -99,7 +118,7 @@ def checked_offsets(offset: Any, n_rows: int, n_outputs: int) -> np.ndarray | No
     """`(n_rows, n_outputs)`. With two classes, a number or a 1-D array will do."""
     if offset is None:
         return None
-    offsets = readable(offset, "offset")
+    offsets = readable(to_host(offset), "offset")
     if n_outputs == 1 and offsets.shape in ((), (n_rows,)):
         offsets = offsets[:, None] if offsets.ndim else np.full((n_rows, 1), offsets)
     if offsets.shape != (n_rows, n_outputs):
@@ -113,12 +132,19 @@ def checked_offsets(offset: Any, n_rows: int, n_outputs: int) -> np.ndarray | No
 
 def predict_scores(estimator: Any, X: Any, offset: Any, probabilities: bool) -> np.ndarray:
     """`(n_rows, n_outputs)` scores, or a probability for each class."""
-    table, coef = checked_table(X, estimator, reset=False), estimator.coef_
+    table = checked_table(X, estimator, reset=False)
+    coef, intercept = fitted_coef(estimator, table.n_columns), to_host(estimator.intercept_)
+    offsets = checked_offsets(offset, table.n_rows, len(coef))
+    return table.scores(coef, intercept, offsets=offsets, probabilities=probabilities)
+
+
+def fitted_coef(estimator: Any, n_columns: int) -> np.ndarray:
+    """`coef_` as a NumPy array, if it is for this many columns."""
+    coef = to_host(estimator.coef_)
     coef = coef.toarray() if hasattr(coef, "toarray") else np.asarray(coef)
-    if table.n_columns != coef.shape[1]:
+    if n_columns != coef.shape[1]:
         raise ValueError(
-            f"X has {table.n_columns} features, but {type(estimator).__name__} is expecting "
+            f"X has {n_columns} features, but {type(estimator).__name__} is expecting "
             f"{coef.shape[1]} features as input."
         )
-    offsets = checked_offsets(offset, table.n_rows, len(coef))
-    return table.scores(coef, estimator.intercept_, offsets=offsets, probabilities=probabilities)
+    return coef

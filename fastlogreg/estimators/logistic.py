@@ -14,8 +14,10 @@ from ..solvers.solve import solve
 from ..solvers.status import Status
 from ..solvers.stochastic import LEARN_PASSES, learn, new_state
 from ..sources.base import Source
+from ..sources.device import to_host
 from . import stochastic
 from .classifier import LinearClassifier
+from .elsewhere import place_results
 from .inputs import training_set
 from .outcome import warn_unless_converged
 from .settings import EXACT_SOLVERS, UNSET, PenaltyFamily, check_common, mixing, solver_options
@@ -128,6 +130,7 @@ class LogisticRegression(LinearClassifier):
         self.converged_ = solution.status is Status.CONVERGED
         self._step_state = new_state(source.n_rows, float(source.class_weights.sum()))
         warn_unless_converged([solution], source, getattr(self, "feature_names_in_", None))
+        place_results(self, X, y)
         return self
 
     def partial_fit(
@@ -153,6 +156,7 @@ class LogisticRegression(LinearClassifier):
         )
         self.n_iter_, self.n_passes_, self.converged_ = np.ones(1, np.int32), LEARN_PASSES, False
         self._step_state = state
+        place_results(self, X, y)
         return self
 
     def _penalty(self, source: Source) -> Penalty:
@@ -164,10 +168,10 @@ class LogisticRegression(LinearClassifier):
         """The last coefficients, if there are any and they fit this problem."""
         if not hasattr(self, "coef_"):
             return None
-        coef = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
+        coef = self.coef_.toarray() if sparse.issparse(self.coef_) else to_host(self.coef_)
         if np.shape(coef) != (source.n_outputs, source.n_columns):
             return None
-        return np.column_stack([coef, np.broadcast_to(self.intercept_, len(coef))])
+        return np.column_stack([coef, np.broadcast_to(to_host(self.intercept_), len(coef))])
 
 
 # Pickles name the class by its public home, which later releases keep.

@@ -9,6 +9,7 @@ from ..solvers.penalty import Penalty
 from ..solvers.solve import Solution
 from ..solvers.stochastic import solve_by_sgd
 from ..sources.base import Source
+from ..sources.device import to_host
 from ..sources.memory import MemorySource
 from .inputs import checked_table, weighted_source
 from .labels import encode, label_array
@@ -39,8 +40,8 @@ def next_chunk(
     class_weight, fitted = estimator.class_weight, hasattr(estimator, "coef_")
     wanted = "a dict or None in partial_fit, since one chunk does not show the classes' shares"
     require(not isinstance(class_weight, str), "class_weight", class_weight, wanted)
-    classes = _all_classes(estimator.classes_ if fitted else None, classes)
-    y, table = label_array(y), checked_table(X, estimator, reset=not fitted)
+    classes = _all_classes(to_host(estimator.classes_) if fitted else None, to_host(classes))
+    y, table = label_array(to_host(y)), checked_table(to_host(X), estimator, reset=not fitted)
     if fitted and table.n_columns != estimator.coef_.shape[1]:
         raise ValueError(
             f"X has {table.n_columns} features, but {type(estimator).__name__} is expecting "
@@ -51,7 +52,9 @@ def next_chunk(
     if unknown := [label for label in present.tolist() if label not in places]:
         raise ValueError(f"y holds {unknown}, which is not among the classes {list(places)}.")
     codes = np.array([places[label] for label in present.tolist()], np.int32)[codes]
-    return weighted_source(table, codes, classes, sample_weight, offset, class_weight), classes
+    source = weighted_source(table, codes, classes, sample_weight, offset, class_weight)
+    assert isinstance(source, MemorySource)
+    return source, classes
 
 
 def _all_classes(known: np.ndarray | None, given: Any) -> np.ndarray:

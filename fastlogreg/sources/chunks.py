@@ -85,10 +85,15 @@ class Stream(Chunks):
         results = while_reading(function, self._read())
         for first in results:
             return reduce(combine, results, first)
-        raise ValueError("The data has no rows: there was no chunk to read.")
+        raise ValueError("There was no chunk to read. A function must yield them afresh each time.")
 
     def read_cost(self, n_chunks: int, n_values: int) -> float:
         return _CHUNK_COST * n_chunks + self._value_cost * n_values
+
+
+def detached(values: Iterable[Any]) -> list[Any]:
+    """Copies: a user's reader may refill its buffers while the last chunk is still in use."""
+    return [each.copy() if hasattr(each, "copy") else each for each in values]
 
 
 def while_reading(function: Callable[[int, Any], T], chunks: Iterable[Any]) -> Iterator[T]:

@@ -42,6 +42,7 @@ class Blocks(Chunks):
     """
 
     def __init__(self, X: Any, keep: bool = True) -> None:
+        self._spec = require("dask.task_spec", "dask")
         self._get = require("dask.base", "dask").get_scheduler(collections=[X])
         self._keep = keep and hasattr(getattr(self._get, "__self__", None), "persist")
         self.noun = "block" if _is_array(X) else "partition"
@@ -68,7 +69,7 @@ class Blocks(Chunks):
         self, graph: dict[Any, Any], purpose: str, function: Any, inputs: list[Any], *axes: int
     ) -> list[Any]:
         """Add the task `function(index, *values)` for each list of keys in `inputs`."""
-        spec, name = require("dask.task_spec", "dask"), _new_name(purpose)
+        spec, name = self._spec, _new_name(purpose)
         keys = [(name, index, *axes) for index in range(len(inputs))]
         graph[name] = spec.DataNode(name, function)  # sent once, however many tasks there are
         for index, (key, needs) in enumerate(zip(keys, inputs, strict=True)):
@@ -76,12 +77,18 @@ class Blocks(Chunks):
         return keys
 
     def beside(self, values: Any, name: str) -> "Blocks":
-        """These chunks, each extended by its rows of `values`: a Dask collection or an array."""
+        """These chunks, each extended by its rows of `values`: a Dask collection or an array.
+
+        One value, such as None, goes to every chunk as it is.
+        """
+        joined = copy.copy(self)
         if not is_dask(values):
-            values = np.asarray(values)
-            values = require("dask.array", "dask").from_array(values, chunks=-1, name=False)
-        if not values.ndim:
-            raise ValueError(f"{name} must hold a value for each row, not just one.")
+            if np.ndim(values) == 0:
+                key = _new_name("constant")
+                joined._graph = self._graph | {key: self._spec.DataNode(key, values)}
+                joined._columns = [*self._columns, [key] * len(self._heights)]
+                return joined
+            values = require("dask.array", "dask").from_array(np.asarray(values), -1, name=False)
         counted = _is_array(values) and not math.isnan(values.shape[0])
         if counted or values.npartitions != self.n_chunks:
             values, heights = values if counted else _counted(values), self._counted_heights()
@@ -89,7 +96,6 @@ class Blocks(Chunks):
                 raise ValueError(f"X has {sum(heights)} rows, but {name} has {len(values)}.")
             values = values.rechunk({0: heights})
         graph, keys = self._tasks(values)
-        joined = copy.copy(self)
         joined._graph, joined._columns = self._graph | graph, [*self._columns, keys]
         return joined
 

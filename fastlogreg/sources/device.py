@@ -24,15 +24,25 @@ from .table import Table
 # Values in a block. Larger blocks take more memory, and smaller ones more kernel launches.
 _FEWEST_VALUES, _MOST_VALUES = 2**21, 2**26
 _BLOCKS = 32  # between those limits
+_HOST = "cpu"
 
 
 def is_device_array(data: Any) -> bool:
-    types = {"torch": "Tensor", "cupy": "ndarray"}
-    return any(
-        isinstance(data, getattr(sys.modules[module], name))
-        for module, name in types.items()
-        if module in sys.modules
-    )
+    if type(data) is np.ndarray:
+        return False
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    return isinstance(data, (getattr(torch, "Tensor", ()), getattr(cupy, "ndarray", ())))
+
+
+def needs_device(data: Any) -> bool:
+    """False also for a tensor in the host's memory, which the compiled kernels read in place."""
+    return is_device_array(data) and str(data.device) != _HOST
+
+
+def namespace(array: Any) -> tuple[Any, Any]:
+    """The array's library, as the array API spells it, and its device."""
+    compat = require("array_api_compat", "device")
+    return compat.array_namespace(array), compat.device(array)
 
 
 def _plain(array: Any) -> Any:
@@ -57,8 +67,7 @@ class DeviceTable(Table):
     """A dense 2-D array on a device. Of a table's methods, it has `dense_rows` and the check."""
 
     def __init__(self, X: Any) -> None:
-        compat = require("array_api_compat", "device")
-        self.X, self.xp, self.device = _plain(X), compat.array_namespace(X), compat.device(X)
+        self.X, (self.xp, self.device) = _plain(X), namespace(X)
         if X.ndim != 2:
             raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
         if self.xp.isdtype(X.dtype, "complex floating"):

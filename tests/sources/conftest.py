@@ -1,3 +1,5 @@
+"""Fixtures for tests on a Dask cluster."""
+
 import pytest
 
 

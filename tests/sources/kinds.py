@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastlogreg.sources.chunked import ChunkedSource
 from fastlogreg.sources.chunks import Stream
 from fastlogreg.sources.cluster import Blocks
-from fastlogreg.sources.device import DeviceSource, DeviceTable
+from fastlogreg.sources.device import DeviceSource, DeviceTable, to_host
 from fastlogreg.sources.memory import MemorySource
 from fastlogreg.sources.table import Table, as_table
 
@@ -41,6 +42,13 @@ def make_data(n_rows=3000, n_classes=2, extras=False, seed=0):
         offsets = rng.normal(0, 0.5, (n_rows, 1 if n_classes == 2 else n_classes))
         data = Data(X, y, n_classes, rng.integers(0, 4, n_rows) / 2, offsets)
     return data.rows(np.argsort(y, kind="stable"))
+
+
+def assert_same_fit(found, expected):
+    assert found.converged_
+    assert_array_equal(to_host(found.classes_), expected.classes_)
+    assert_allclose(to_host(found.coef_), expected.coef_, atol=2e-5)
+    assert_allclose(to_host(found.intercept_), expected.intercept_, atol=2e-3)  # a column is near 100
 
 
 def cuts(n_rows):
