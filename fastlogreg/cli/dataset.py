@@ -1,7 +1,7 @@
 """From files and flags to a design and a source."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -18,6 +18,8 @@ from ..tables.reading.cells import refuse_quantities
 from ..tables.reading.libsvm import is_libsvm, read_libsvm
 from ..tables.reading.opening import LocalFile
 from ..tables.recipe import Recipe, Spellings, respelt
+from ..tables.streams import Reader, start_files
+from .large import LargeDataset, can_stream
 from .reading import column_named, columns_named, counted, read_options, spelt_labels
 from .settings import FitSettings
 
@@ -46,13 +48,18 @@ class Dataset:
         return design, Observations(design, self.roles, frame)
 
 
-def read_dataset(files: list[LocalFile], settings: FitSettings) -> Dataset:
+def read_dataset(files: list[LocalFile], settings: FitSettings) -> Dataset | LargeDataset:
     if is_libsvm(files[0]):
         return _libsvm_dataset(files, settings)
     options = read_options(settings)
     table = FileTable(files, options)
     plan = Plan(table, options, settings)
-    data = table.gather(counted(plan.batches()))
+    batches: Reader = lambda: counted(plan.batches())  # noqa: E731
+    if can_stream(settings):
+        batches = start_files(batches, table.has_text)
+        if not batches.is_whole:
+            return LargeDataset(plan, batches)
+    data = table.gather(batches())
     frame = plan.frame(data)
     plan.inspect(frame)
     return Dataset(
@@ -152,8 +159,11 @@ class Plan:
         frame.names = self._names  # a formula may name a column only to leave it out
         return frame
 
-    def inspect(self, frame: Frame) -> None:
-        """Leave out columns with no value, and refuse text that cannot be meant as a category."""
+    def inspect(self, frame: Frame, rest: Iterable[Frame] = ()) -> None:
+        """Leave out columns with no value, and refuse text that cannot be meant as a category.
+
+        If `frame` holds only the first rows, `rest` is read as far as a column stays empty.
+        """
         plain = [f.name for f in self._outline.factors if f.expression is None]
         for name in plain:
             if self.types[name] == "text" and name not in self._forced:
@@ -167,6 +177,9 @@ class Plan:
                     )
                 refuse_quantities(name, [str(level) for level in labels.levels])
         empty = [name for name in plain if _is_empty(frame.series(name))]
+        for later in rest if empty else ():
+            if not (empty := [name for name in empty if _is_empty(later.series(name))]):
+                break
         if empty and isinstance(self.model, Columns):
             features = [name for name in plain if name not in empty]
             self.model = replace(self.model, features=features)

@@ -10,9 +10,10 @@ from ..inference.observations import Roles
 from ..model_file import save
 from ..tables.arrays import TARGET, MatrixFrame
 from ..tables.files import open_files
-from ..tables.frame import Frame
+from ..tables.frame import Frame, frames_of
 from . import splits
 from .dataset import Dataset, read_dataset
+from .large import LargeDataset
 from .penalised import cross_validate, fit_penalised
 from .reading import check_output, read_options
 from .report import Report
@@ -33,6 +34,7 @@ def fit(settings: FitSettings) -> None:
 
     dataset = read_dataset(files, settings)
     train, test = _split(dataset, settings)
+    source: Any  # in memory, wherever the settings need that
     design, source = dataset.source(train, all_levels=settings.penalised)
     if settings.save is not None:
         design.to_dict()  # refuses now a formula that could not be saved after the fit
@@ -60,8 +62,9 @@ def fit(settings: FitSettings) -> None:
         outcomes = search.outcomes
         report.add_search(search, settings)
     if test is not None:
-        outcomes = _outcomes(model, test, dataset.roles)
-        report.add_holdout(outcomes, test.n_rows)
+        parts = [(_outcomes(model, each, dataset.roles), each.n_rows) for each in frames_of(test)]
+        outcomes = Outcomes.joined([part for part, _ in parts])
+        report.add_holdout(outcomes, sum(n_rows for _, n_rows in parts))
     if settings.plot is not None:
         from .pictures import draw_all
 
@@ -71,8 +74,10 @@ def fit(settings: FitSettings) -> None:
     print(report.as_json() if settings.json else report.as_text())
 
 
-def _split(dataset: Dataset, settings: FitSettings) -> tuple[Frame, Frame | None]:
+def _split(dataset: Dataset | LargeDataset, settings: FitSettings) -> tuple[Any, Any]:
     """The rows to fit and those to test on. The design, too, is learnt from the first alone."""
+    if isinstance(dataset, LargeDataset):
+        return dataset.split(settings)
     frame, roles = dataset.frame, dataset.roles
     if settings.holdout is None:
         return frame, None

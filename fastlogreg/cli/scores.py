@@ -24,7 +24,7 @@ class Outcomes(NamedTuple):
     ) -> "Outcomes":
         """`labels` are class codes or shares of successes. Rows with any NaN are left out."""
         weights = np.ones(len(labels)) if weights is None else weights
-        known = np.isfinite(probability.reshape(len(labels), -1)[:, 0] + labels) & (weights > 0)
+        known = np.isfinite(np.atleast_2d(probability.T)[0] + labels) & (weights > 0)
         probability, labels, weights = probability[known], labels[known], weights[known]
         if not (labels % 1).any():
             return cls(probability, labels.astype(np.int16), weights, len(labels))

@@ -12,6 +12,7 @@ from ..sources.cluster import Blocks, is_dask
 from ..sources.device import to_host
 from ..sources.excerpt import Chunk
 from ..sources.memory import MemorySource
+from ..sources.spill import Spill
 from ..sources.table import as_table
 from .inputs import (
     Training,
@@ -65,7 +66,7 @@ def _stream(chunks: Callable[[], Iterable[Any]] | Iterator[Any]) -> Chunks:
     """A function is called for each read. An iterator can be read but once, so it is spilled."""
     if callable(chunks):
         return Stream(lambda: (detached(_fields(each)) for each in chunks()), noun="chunk")
-    return Stream(partial(map, _fields, chunks), once=True, noun="chunk")
+    return Stream(Spill(map(_fields, chunks)).__iter__, noun="chunk")
 
 
 def _fields(chunk: Any) -> list[Any]:

@@ -9,7 +9,14 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..sources.cluster import Blocks, is_dask
-from ..sources.device import DeviceTable, class_logs, is_device_array, namespace, needs_device, to_host
+from ..sources.device import (
+    DeviceTable,
+    class_logs,
+    is_device_array,
+    namespace,
+    needs_device,
+    to_host,
+)
 from .inputs import checked_offsets, checked_table, fitted_coef
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -67,7 +74,9 @@ def _on_device(estimator: Any, method: str, X: Any, offset: Any) -> Any:
     offsets = checked_offsets(offset, table.n_rows, len(coef))
     scores = table.predict(np.column_stack([coef, to_host(estimator.intercept_)]), offsets)
     if method == "predict":
-        best = xp.astype(scores[:, 0] > 0, xp.int64) if len(coef) == 1 else xp.argmax(scores, axis=1)
+        best = (
+            xp.astype(scores[:, 0] > 0, xp.int64) if len(coef) == 1 else xp.argmax(scores, axis=1)
+        )
         classes = like(X, estimator.classes_, floats=False)
         return classes[best if is_device_array(classes) else to_host(best)]
     if method == "decision_function":

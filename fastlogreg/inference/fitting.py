@@ -3,21 +3,20 @@
 import sys
 import warnings
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from ..kernels.threads import single_threaded_blas
 from ..sources.base import Source
-from ..tables.arrays import ArrayDesign, MatrixFrame
+from ..tables.arrays import ArrayDesign
 from ..tables.design import Design
 from ..tables.formula import Columns
-from ..tables.frame import Frame, as_frame, is_frame, listing, pd
+from ..tables.frame import listing
+from .arguments import Arguments
+from .chunked import is_elsewhere, learn_elsewhere
 from .coefficients import Facts
 from .estimation import find_optimum, null_loss
 from .observations import Observations, Roles
@@ -30,7 +29,7 @@ COVARIANCES = ("classic", "HC0", "HC1")
 
 def logit(
     formula: Any,
-    data: Any,
+    data: Any = None,
     *,
     positive: Any = None,
     reference: Mapping[str, Any] | None = None,
@@ -46,6 +45,7 @@ def logit(
 
     Call it as `logit("admit ~ gre + C(rank)", data)`, where `data` is a pandas, Polars or Arrow
     table or the path of a file, or as `logit(X, y)`. Rows with a missing value are dropped.
+    Beyond memory, the table or X may be a Dask collection, or a function that yields chunks.
 
     positive: the label that counts as 1.
     reference: the base level of each category named, or of the target.
@@ -66,33 +66,20 @@ def logit(
         "offset": offset,
         "cluster": cluster,
     }
-    learn: Callable[..., Design | ArrayDesign]
-    if isinstance(formula, str | Columns):
+    options: dict[str, Any] = {"positive": positive, "reference": reference}
+    if has_formula := isinstance(formula, str | Columns):
         caller, from_file = sys._getframe(1), is_path(data)
-        context = ChainMap(caller.f_locals, caller.f_globals)
-        frame = read_for_fit(data, formula, given) if from_file else as_frame(data)
-        learn = partial(Design.learn, formula, from_file=from_file, context=context)
-    elif is_frame(formula):
-        frame, target = _attached(as_frame(formula), "y", data, getattr(data, "name", None))
-        learn = partial(Design.learn, Columns(target))
-    else:
-        frame, learn = MatrixFrame(formula, data), ArrayDesign.learn
-    names = {}
-    for role, values in given.items():
-        if values is not None:
-            frame, names[role] = _attached(frame, f"<{role}>", values)
-    roles = Roles(**names)
-    check_options(roles, cov, firth)
+        options |= {"context": ChainMap(caller.f_locals, caller.f_globals), "from_file": from_file}
+        data = read_for_fit(data, formula, given) if from_file else data
+    named = {role: role for role, values in given.items() if values is not None}
+    check_options(Roles(**named), cov, firth)
+    if is_elsewhere(data if has_formula else formula):
+        return fit_source(*learn_elsewhere(formula, data, given, options), cov=cov, firth=firth)
+    arguments = Arguments.of(formula, data, given)
+    frame, _, roles = arguments
 
     def attempt(screen: bool) -> LogitFit:
-        design = learn(
-            [frame],
-            positive=positive,
-            reference=reference,
-            counts=trials is not None,
-            required=roles.columns,
-            screen=screen,
-        )
+        design = arguments.learn([frame], screen=screen, **options)
         source = Observations(design, roles, frame, screen)
         return fit_source(design, roles, source, cov=cov, firth=firth)
 
@@ -165,18 +152,3 @@ def fit_source(
 
 def _is_robust(roles: Roles, cov: str) -> bool:
     return cov != "classic" or roles.cluster is not None or roles.sampling_weights is not None
-
-
-def _attached(frame: Frame, role: str, values: Any, name: Any = None) -> tuple[Frame, str]:
-    """The name of a column that holds `values`, which may be that name, one number or an array."""
-    if isinstance(values, str):
-        return frame, values
-    if np.ndim(values) == 0:
-        values = np.broadcast_to(values, frame.n_rows)
-    elif np.shape(values)[1:] == (1,):
-        values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else np.asarray(values)[:, 0]
-    frame.check_aligned(role, values)
-    name = name if isinstance(name, str) and name else role
-    while name in frame.names:
-        name += "_"
-    return frame.with_column(name, values), name

@@ -1,6 +1,5 @@
 """From a chunk of a table to the rows that a fit uses, and the sums that need no coefficients."""
 
-import zlib
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -11,6 +10,8 @@ from ..sources.memory import MemorySource
 from ..tables.arrays import ArrayDesign
 from ..tables.design import Design, Rows
 from ..tables.frame import Frame, Labels, as_frame, listing
+
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # odd, so that a product loses no bit
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,17 @@ class Observations(MemorySource):
         return Tally(float(observed), saturated, float(ways @ repeats))
 
     def fingerprint(self) -> int:
-        """A checksum of which rows are used, with their labels and weights."""
-        arrays = (self.kept, self.labels, self.weights)
-        return sum(zlib.crc32(np.ascontiguousarray(x).data) for x in arrays if x is not None)
+        """A checksum of which rows are used, with their labels and weights.
+
+        It is a sum over rows, so it does not depend on where a file is cut into chunks.
+        """
+        places = np.arange(self.frame.n_rows) + self.frame.first_row
+        mixed = np.zeros(self.n_rows, np.uint64)
+        for values in places if self.kept is None else places[self.kept], self.labels, self.weights:
+            if values is not None:
+                mixed ^= values.astype(np.float64).view(np.uint64)
+                mixed = (mixed ^ mixed >> 32) * _SCRAMBLE
+        return int((mixed >> 32).sum())
 
 
 class Tally(NamedTuple):

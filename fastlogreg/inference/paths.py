@@ -1,13 +1,15 @@
 """A path in place of a table: only the model's columns are read, each as the type it needs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from ..tables.design import Design
 from ..tables.formula import Columns, outline_of
-from ..tables.frame import Frame
+from ..tables.frame import Frame, frames_of
+from ..tables.streams import Reader, start_files
 
 
 def is_path(data: Any) -> bool:
@@ -16,13 +18,16 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def _open(paths: Any) -> Any:
-    return import_module("..tables.files", __package__).FileTable.open(paths)
+def _files() -> Any:
+    return import_module("..tables.files", __package__)
 
 
-def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> Frame:
-    """`roles` holds the arguments, such as weights, that may name columns."""
-    files = _open(paths)
+def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> Frame | Reader:
+    """The table or, if it is large, a function that yields its chunks.
+
+    `roles` holds the arguments, such as weights, that may name columns.
+    """
+    files = _files().FileTable.open(paths)
     named = {role: name for role, name in roles.items() if isinstance(name, str)}
     outline = outline_of(model, files.columns, named.values())
     factors = [outline.target, *outline.factors]
@@ -31,14 +36,25 @@ def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> 
     others = [name for f in factors if not (f.categorical and f.column) for name in f.columns]
     # As numbers, the labels 01 and 1 would merge, and so would long identifiers.
     types = dict.fromkeys(labels, "text") | files.types([*others, *named.values()])
-    frame = Frame(files.read(types))
-    frame.names = files.columns  # a formula may name a column only to leave it out
-    return frame
+    batches = start_files(partial(files.batches, types), files.has_text)
+
+    def frame_of(data: Any) -> Frame:
+        frame = Frame(data)
+        frame.names = files.columns  # a formula may name a column only to leave it out
+        return frame
+
+    if batches.is_whole:
+        return frame_of(_files().as_data_frame(batches(), files.name))
+    return lambda: map(frame_of, batches())
 
 
-def read_for_prediction(paths: Any, design: Design, offset: Any) -> Frame:
+def read_for_prediction(paths: Any, design: Design, offset: Any) -> Iterator[Frame]:
     """Text stays text, however much it looks like numbers in a short file."""
-    files = _open(paths) if design.recipe is None else design.recipe.table(paths, design)
+    files = (
+        _files().FileTable.open(paths)
+        if design.recipe is None
+        else design.recipe.table(paths, design)
+    )
     names = [*design.predictors, *[offset] * (isinstance(offset, str) and files.has(offset))]
     text = [name for name in design.predictors if design.types[name] == "text"]
-    return Frame(files.read(files.types(names or None) | dict.fromkeys(text, "text")))
+    return frames_of(files.batches(files.types(names or None) | dict.fromkeys(text, "text")))

@@ -1,11 +1,15 @@
 """Probabilities for new rows, and their confidence intervals."""
 
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logsumexp, ndtri, softmax
 
 from ..solvers.separation import LARGE_MARGIN
+from ..sources.cluster import Blocks, is_dask
+from ..sources.device import to_host
 from ..sources.table import Table
 from ..tables.arrays import ArrayDesign
 from ..tables.design import Design, Rows, Unseen
@@ -37,8 +41,14 @@ def predictions(
     offset: Any,
     offset_column: str | None,
 ) -> Any:
-    if is_path(new) and isinstance(design, Design):
-        new = read_for_prediction(new, design, offset_column if offset is None else offset)
+    if is_path(new) or is_dask(new):
+        of_chunk = partial(_of_chunk, design, estimate, interval, unseen, offset_column)
+        if is_dask(new):
+            return _lazily(of_chunk, new, offset)
+        if isinstance(design, Design):
+            frames = read_for_prediction(new, design, offset_column if offset is None else offset)
+            return _in_batches(of_chunk, frames, offset)
+    new, offset = to_host(new), to_host(offset)
     frame = as_frame(new) if isinstance(design, Design) or is_frame(new) else None
     rows = design.encode(frame if isinstance(design, Design) else new, unseen=unseen)
     offsets = _offsets(frame, rows, offset_column if offset is None else offset, offset is None)
@@ -60,6 +70,40 @@ def predictions(
         columns = pd.MultiIndex.from_product([list(found), classes])
         table = pd.DataFrame(np.hstack(list(found.values())), index, columns)
     return table if len(found) > 1 else table["probability"]
+
+
+def _of_chunk(
+    design: Design | ArrayDesign,
+    estimate: Estimate,
+    interval: Any,
+    unseen: Unseen,
+    offset_column: str | None,
+    chunk: Sequence[Any],
+) -> Any:
+    new, offset = chunk
+    return predictions(design, estimate, new, interval, unseen, offset, offset_column)
+
+
+def _in_batches(predict: Callable[[Any], Any], frames: Iterable[Frame], offset: Any) -> Any:
+    """Of a file, only the predictions are held."""
+    offset, parts, last = np.asarray(offset) if np.ndim(offset) else offset, [], 0
+    for frame in frames:
+        last += frame.n_rows
+        parts.append(
+            predict([frame, offset[frame.first_row : last] if np.ndim(offset) else offset])
+        )
+    if np.ndim(offset) and len(offset) != last:
+        raise ValueError(f"offset has shape {np.shape(offset)}, but there are {last} rows.")
+    if not parts:
+        raise ValueError("The file has no data rows.")
+    return pd.concat(parts, ignore_index=True)
+
+
+def _lazily(predict: Callable[[Any], Any], new: Any, offset: Any) -> Any:
+    """A Dask series or frame, with a partition for each block of `new`."""
+    no_rows = new._meta if is_frame(new._meta) else np.empty((0, *new.shape[1:]))
+    like = predict([no_rows, offset if isinstance(offset, str | None) else 0])
+    return Blocks(new, keep=False).beside(offset, "offset").lazily(predict, like)
 
 
 def _offsets(frame: Frame | None, rows: Rows, offset: Any, implied: bool) -> np.ndarray | None:

@@ -10,12 +10,10 @@ from operator import add
 from typing import Any, Self
 
 from .base import T
-from .spill import Spill
 
 # Nanoseconds, as in `costs`.
 _CHUNK_COST = 2e5  # of Python, to make a chunk into a part and hand it over
-_PRODUCED_VALUE = 4.0  # to decode it from Parquet
-_SPILLED_VALUE = 1.5  # to map it
+_VALUE_COST = 4.0  # to decode it from Parquet
 
 
 class Chunks(ABC):
@@ -72,14 +70,13 @@ def _apply(
 
 
 class Stream(Chunks):
-    """What `read()` yields. With `once`, it is called one time, and later reads use a spill."""
+    """What `read()` yields. It is called once for each read."""
 
-    def __init__(
-        self, read: Callable[[], Iterable[Any]], *, once: bool = False, noun: str | None = None
-    ) -> None:
-        self._read = Spill(read()).__iter__ if once else read
-        self._value_cost = _SPILLED_VALUE if once else _PRODUCED_VALUE
-        self.noun = noun
+    def __init__(self, read: Callable[[], Iterable[Any]], noun: str | None = None) -> None:
+        self._read, self.noun = read, noun
+
+    def __iter__(self) -> Iterator[Any]:
+        return while_reading(self._on_chunk(lambda index, chunk: chunk), self._read())
 
     def _fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T:
         results = while_reading(function, self._read())
@@ -88,12 +85,17 @@ class Stream(Chunks):
         raise ValueError("There was no chunk to read. A function must yield them afresh each time.")
 
     def read_cost(self, n_chunks: int, n_values: int) -> float:
-        return _CHUNK_COST * n_chunks + self._value_cost * n_values
+        return _CHUNK_COST * n_chunks + _VALUE_COST * n_values
 
 
 def detached(values: Iterable[Any]) -> list[Any]:
     """Copies: a user's reader may refill its buffers while the last chunk is still in use."""
-    return [each.copy() if hasattr(each, "copy") else each for each in values]
+    return [
+        dict(zip(each, detached(each.values()), strict=True))
+        if isinstance(each, dict)
+        else (each.copy() if hasattr(each, "copy") else each)
+        for each in values
+    ]
 
 
 def while_reading(function: Callable[[int, Any], T], chunks: Iterable[Any]) -> Iterator[T]:

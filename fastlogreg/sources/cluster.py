@@ -113,10 +113,15 @@ class Blocks(Chunks):
             keys = self._add(graph, "add", partial(_combined, combine), groups)
         return self._get(graph, keys, num_workers=thread_count())[0]
 
-    def lazily(self, function: Callable[[Any], np.ndarray], like: np.ndarray) -> Any:
-        """A Dask array of `function(chunk)`. `like` has its dtype and columns, and no rows."""
+    def lazily(self, function: Callable[[Any], Any], like: Any) -> Any:
+        """A Dask collection of `function(chunk)`. `like` is such a result, without rows."""
         graph, inputs = dict(self._graph), list(zip(*self._columns, strict=True))
         task = self._on_chunk(partial(without_index, function))
+        if not isinstance(like, np.ndarray):
+            keys = self._add(graph, "predict", task, inputs)
+            divisions = [None] * (len(keys) + 1)
+            frames = require("dask.dataframe", "dask")
+            return frames.from_graph(graph, like, divisions, keys, "fastlogreg-predict")
         keys = self._add(graph, "predict", task, inputs, *[0] * (like.ndim - 1))
         chunks = self._heights, *((size,) for size in like.shape[1:])
         return require("dask.array", "dask").Array(graph, keys[0][0], chunks, meta=like)

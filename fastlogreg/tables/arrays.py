@@ -1,6 +1,7 @@
 """A matrix in place of a data frame: the design whose columns are used as they come."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from operator import methodcaller
 from types import MappingProxyType
 from typing import Any
 
@@ -12,6 +13,7 @@ from .design import Design, Rows, Unseen
 from .factor import Factor
 from .formula import Columns
 from .frame import Frame, Level, is_frame
+from .streams import Remote
 from .target import Target
 from .terms import Term
 
@@ -55,7 +57,7 @@ class ArrayDesign:
 
     @classmethod
     def learn(
-        cls, chunks: Sequence[Any], *, required: Sequence[str], screen: bool, **options: Any
+        cls, chunks: Iterable[Any], *, required: Sequence[str], screen: bool, **options: Any
     ) -> "ArrayDesign":
         """`chunks` are `MatrixFrame`s, and the options are those of `Design.learn`."""
         widths = set()
@@ -65,8 +67,11 @@ class ArrayDesign:
                 widths.add(chunk.matrix.shape[1])
                 yield chunk.screened() if screen else chunk
 
+        data = frames()
+        if isinstance(chunks, Remote):
+            data = Remote(chunks.frames.map(methodcaller("screened")), next(data))
         required = [*required, *[_GAPS] * screen]
-        design = Design.learn(Columns(TARGET, ()), frames(), required=required, **options)
+        design = Design.learn(Columns(TARGET, ()), data, required=required, **options)
         if len(widths) > 1:
             raise ValueError(f"The chunks differ in their number of columns: {sorted(widths)}.")
         return cls(widths.pop(), design)

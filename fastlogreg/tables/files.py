@@ -34,6 +34,8 @@ class FileTable:
         self, files: list[LocalFile], options: ReadOptions, precedent: Precedent | None = None
     ) -> None:
         first = _open_table(files[0], options, precedent)
+        self.name = files[0].name
+        self.has_text = not all(file.is_parquet for file in files)
         self.columns: list[str] = first.names
         self.row_names: list[str] = first.row_names
         self.precedent = Precedent(first.names, first.header, first.decimal)

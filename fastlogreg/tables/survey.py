@@ -1,14 +1,22 @@
 """Learning a model's column types, levels and transforms from every chunk of a table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import copy
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..extras import require
 from .factor import Factor, Numbers, incomplete_rows
 from .formula import Outline
 from .frame import ColumnType, Frame, Labels, Level, as_number, frames_of, listing, type_of
+from .streams import Remote
 from .target import refuse_continuous
+from .transforms import Transform
+
+Step = Callable[["Survey", Frame], None]
 
 # Text with more levels than this, nearly all numerals, is taken for a damaged numeric column.
 MAX_NUMERAL_LEVELS = 20
@@ -78,21 +86,17 @@ class Survey:
 
     def read(self, started: Iterator[Frame], data: Any, target_declared: bool) -> None:
         """`started` is a read of `data` that is already under way."""
-        expressions = [factor.expression for factor in self.factors if factor.expression]
-        while inner := [(each, *c) for each in expressions for c in each.inner_calls_to_learn()]:
+        while inner := self._inner_calls():
             if isinstance(data, Iterator):
                 raise TypeError("This formula reads the chunks twice, so pass a re-iterable.")
-            for frame in started:
-                for expression, call, _ in inner:
-                    expression.evaluate(frame, self.types, call)
+            self._visit(started, data, Survey._learn_inner)
             for _, _, transform in inner:
                 transform.finish()
             started = frames_of(data)
-        for frame in started:
-            self._count(frame, target_declared)
+        self._visit(started, data, partial(Survey._count, target_declared=target_declared))
         if not self.n_rows:
             raise ValueError(self._why_no_rows())
-        for transform in (t for each in expressions for t in each.transforms if t.state is None):
+        for transform in (each for each in self._transforms() if each.state is None):
             transform.finish()
         for factor in self.factors:
             if factor.expression is not None:
@@ -102,6 +106,40 @@ class Survey:
             if not factor.categorical and factor.suffixes is None:
                 values = factor.values(self._first, self.types)
                 factor.suffixes = None if isinstance(values, Labels) else list(values)
+
+    def _transforms(self) -> list[Transform]:
+        return [t for f in self.factors if f.expression for t in f.expression.transforms]
+
+    def _inner_calls(self) -> list[tuple[Any, Any, Transform]]:
+        expressions = [factor.expression for factor in self.factors if factor.expression]
+        return [(each, *call) for each in expressions for call in each.inner_calls_to_learn()]
+
+    def _learn_inner(self, frame: Frame) -> None:
+        for expression, call, _ in self._inner_calls():
+            expression.evaluate(frame, self.types, call)
+
+    def _visit(self, started: Iterator[Frame], data: Any, step: Step) -> None:
+        """Take `step` on each frame. On a cluster, copies of this survey go to the frames."""
+        if isinstance(data, Remote):
+            found = data.frames.total(partial(_surveyed, _packed(self), step), _merged)
+            self._absorb(pickle.loads(found))
+        else:
+            for frame in started:
+                step(self, frame)
+
+    def _absorb(self, other: "Survey") -> None:
+        self.n_rows, self.n_dropped = self.n_rows + other.n_rows, self.n_dropped + other.n_dropped
+        for name, theirs in other.counts.items():
+            ours = self.counts.setdefault(name, LevelCounts())
+            ours.ordered |= theirs.ordered
+            for level, count in theirs.counts.items():
+                ours.counts[level] = ours.counts.get(level, 0) + count
+        for factor, twin in zip(self.factors, other.factors, strict=True):
+            if factor.categorical is None:
+                factor.categorical = twin.categorical
+            factor.suffixes = factor.suffixes or twin.suffixes
+        for pair in zip(self._transforms(), other._transforms(), strict=True):
+            pair[0].absorb(pair[1])
 
     def _count(self, frame: Frame, target_declared: bool) -> None:
         if not frame.n_rows:
@@ -131,6 +169,26 @@ class Survey:
         empty = [name for name in names if self._first.series(name).isna().all()]
         cause = f" There are no values in {listing(empty)}." if empty else ""
         return f"Each of the {self.n_dropped:,} rows has a missing value.{cause}"
+
+
+def _packed(survey: Survey) -> bytes:
+    """Without its rows. Each task unpacks a copy of its own, so a retry counts nothing twice."""
+    bare = copy.copy(survey)
+    vars(bare).pop("_first", None)
+    return require("cloudpickle", "dask").dumps(bare)
+
+
+def _surveyed(packed: bytes, step: Step, frame: Frame) -> bytes:
+    survey = pickle.loads(packed)
+    survey._first = frame
+    step(survey, frame)
+    return _packed(survey)
+
+
+def _merged(first: bytes, second: bytes) -> bytes:
+    survey = pickle.loads(first)
+    survey._absorb(pickle.loads(second))
+    return _packed(survey)
 
 
 def refuse_damaged_numbers(name: str, levels: Sequence[Level], frames: Iterable[Frame]) -> None:

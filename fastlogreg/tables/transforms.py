@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.special import comb
 
 from ..extras import require
 
@@ -39,6 +40,11 @@ class Transform:
         self.state = self._learnt()
         self._seen, self._options = [], ((), {})
 
+    def absorb(self, other: Any) -> None:
+        """Learn what a copy of this transform has learnt from other rows."""
+        if other._seen:
+            self._options, self._seen = other._options, self._seen + other._seen
+
     def _observe(self, x: np.ndarray) -> None:
         raise NotImplementedError
 
@@ -64,6 +70,16 @@ class _Moments(Transform):
             self._seen = [np.zeros((self._degree() + 1,) * 2)]
         powers = np.vander(x - self._shift, self._degree() + 1, increasing=True)
         self._seen = [np.asarray(np.linalg.qr(np.vstack([*self._seen, powers]), mode="r"))]
+
+    def absorb(self, other: Any) -> None:
+        if not self._seen:
+            vars(self).update(vars(other))
+        elif other._seen:
+            power = np.arange(self._degree() + 1)
+            gaps, distance = np.maximum(power - power[:, None], 0), other._shift - self._shift
+            binomial = comb(power, power[:, None]) * distance**gaps  # (t + distance)^k, in t
+            stacked = np.vstack([*self._seen, other._seen[0] @ binomial])
+            self._seen = [np.asarray(np.linalg.qr(stacked, mode="r"))]
 
     def _learnt(self) -> dict[str, Any]:
         r = self._seen[0]

@@ -15,6 +15,7 @@ from fastlogreg.sources.chunks import Stream
 from fastlogreg.sources.cluster import Blocks
 from fastlogreg.sources.device import DeviceSource, DeviceTable, to_host
 from fastlogreg.sources.memory import MemorySource
+from fastlogreg.sources.spill import Spill
 from fastlogreg.sources.table import Table, as_table
 
 
@@ -48,7 +49,9 @@ def assert_same_fit(found, expected):
     assert found.converged_
     assert_array_equal(to_host(found.classes_), expected.classes_)
     assert_allclose(to_host(found.coef_), expected.coef_, atol=2e-5)
-    assert_allclose(to_host(found.intercept_), expected.intercept_, atol=2e-3)  # a column is near 100
+    assert_allclose(
+        to_host(found.intercept_), expected.intercept_, atol=2e-3
+    )
 
 
 def cuts(n_rows):
@@ -90,7 +93,9 @@ def streamed(form, data, folder, once=False):
     def read():
         return (data.rows(slice(*edges)) for edges in pairwise(cuts(len(data.y))))
 
-    return ChunkedSource.of_parts(Stream(read, once=once).map(partial(in_memory, form)))
+    return ChunkedSource.of_parts(
+        Stream(Spill(read()).__iter__ if once else read).map(partial(in_memory, form))
+    )
 
 
 def dask_array(X, form=np.asarray, width=-1):

@@ -49,7 +49,8 @@ def test_a_filtered_frame_from_parquet(cluster, tmp_path, labels):
     dd.from_pandas(table, 12).to_parquet(tmp_path, write_index=False)
     frame, table = (each[each.b < 3] for each in (dd.read_parquet(tmp_path), table))
     columns = list("abcdefg")
-    y = {"series": frame.y, "array": frame.y.to_dask_array(), "memory": table.y}[labels]
+    y = table.y if labels == "memory" else frame.y
+    y = y.astype(object).to_dask_array() if labels == "array" else y
     found = LogisticRegression().fit(frame[columns], y)
     assert_same_fit(found, LogisticRegression().fit(table[columns], table.y))
     assert list(found.feature_names_in_) == columns
@@ -104,7 +105,7 @@ def test_a_worker_killed_during_a_fit_changes_no_bit(cluster):
     assert not victims
     assert found.iterations > 2
     assert found.centred.tobytes() == expected.centred.tobytes()
-    cluster.wait_for_workers(2)
+    cluster.wait_for_workers(2, timeout=120)  # its nanny starts another
 
 
 def test_bad_input_is_refused_with_the_cause():
@@ -114,5 +115,5 @@ def test_bad_input_is_refused_with_the_cause():
     with pytest.raises(ValueError, match="requires y"):
         LogisticRegression().fit(dask_array(X))
     X[905, 2] = np.inf
-    with pytest.raises(ValueError, match="block 5.*infinity at row 5, column 2"):
+    with pytest.raises(ValueError, match=r"block 5.*infinity at row 5, column 2"):
         LogisticRegression().fit(dask_array(X), y)
