@@ -49,9 +49,7 @@ def assert_same_fit(found, expected):
     assert found.converged_
     assert_array_equal(to_host(found.classes_), expected.classes_)
     assert_allclose(to_host(found.coef_), expected.coef_, atol=2e-5)
-    assert_allclose(
-        to_host(found.intercept_), expected.intercept_, atol=2e-3
-    )
+    assert_allclose(to_host(found.intercept_), expected.intercept_, atol=2e-3)
 
 
 def cuts(n_rows):
