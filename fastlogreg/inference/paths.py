@@ -44,7 +44,7 @@ def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> 
         return frame
 
     if batches.is_whole:
-        return frame_of(_files().as_data_frame(batches(), files.name))
+        return frame_of(files.gather(batches()))
     return lambda: map(frame_of, batches())
 
 

@@ -178,7 +178,7 @@ def test_the_command_line_streams_unasked(table, tmp_path, capsys, monkeypatch, 
     arguments = capsys, saved(table, tmp_path, "csv"), "--target", "y", *flags
     expected = command(*arguments)
     reads = request.getfixturevalue("reads")
-    monkeypatch.setattr("fastlogreg.cli.dataset.as_data_frame", None)  # nothing may be gathered
+    monkeypatch.setattr(FileTable, "gather", None)  # nothing may be gathered
     found = command(*arguments)
     assert len(reads) == 1
     assert "late" in found["coef"]
