@@ -111,7 +111,8 @@ class LogisticRegressionCV(LinearClassifier):
             family = PenaltyFamily(source, self.penalty_factor, self.bounds)
             folds = self._folds(X, source, checked_weights(sample_weight, source.n_rows), params)
             fits: list[Solution] = []
-            scores, self.n_passes_ = [], 0.0
+            scores: list[float] = []
+            self.n_passes_ = 0.0
             total = len(folds) * len(ratios) * len(Cs)
             with progress_bar(bool(self.verbose), "fits", total) as advance:
                 for train, make_scorer in folds:

@@ -50,7 +50,7 @@ class _OffsetModel(LinearClassifier):
 def with_offsets(estimator: LinearClassifier, offsets: Any) -> LinearClassifier:
     """A copy for scorers, which know nothing of offsets, to predict with."""
     model = _OffsetModel()
-    vars(model).update(vars(estimator), offsets=offsets)
+    model.__dict__.update(vars(estimator), offsets=offsets)
     return model
 
 

@@ -101,7 +101,8 @@ def _first_strength(
     source: Source, family: PenaltyFamily, l1_ratio: float, options: dict[str, Any]
 ) -> float:
     """The C at which the first penalised coefficient is about to leave zero."""
-    empty = solve(source, family.at(_OVERWHELMING_C, 1.0), **options | {"tol": 1e-16})
+    options = options | {"tol": 1e-16}
+    empty = solve(source, family.at(_OVERWHELMING_C, 1.0), **options)
     pull = np.abs(source.evaluate(empty.centred, empty.centre).gradient[:, :-1]).max(axis=0)
     factors = np.broadcast_to(family.factors, pull.shape)
     steepest = (pull[factors > 0] / factors[factors > 0]).max(initial=0.0)

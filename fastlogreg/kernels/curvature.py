@@ -53,7 +53,7 @@ class Blocks(NamedTuple):
 def add_moments(
     sparse: Csr | None, span: Span, tile: Tile, moments: tuple[np.ndarray, np.ndarray]
 ) -> None:
-    """Add `c @ X` and `c @ X**2` for each output, with `c = weight * p * (1 - p)`. Spends the tile."""
+    """Add `c @ X` and `c @ X**2`, with `c = weight * p * (1 - p)`. It spends the tile."""
     height = tile.height
     for k in range(tile.n_outputs):
         for i in range(0, span.n_rows, LANES):

@@ -10,6 +10,10 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
+config: Any = numba.config  # its settings are made at import, unseen by a type checker
+# Numba's own annotation counts the typing context as an argument of every call.
+intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
+
 # A callee inherits whatever it does not set from its first caller, so everything is set.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -22,7 +26,7 @@ _OPTIONS: dict[str, Any] = {
 # Numba stamps a cache with the caller's file alone, and so misses changes to callees.
 _STAMP = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    + str(numba.config.BOUNDSCHECK).encode()
+    + str(config.BOUNDSCHECK).encode()
 ).digest()
 
 

@@ -1,7 +1,8 @@
 """A tile's rows times coefficients, and the transpose, over dense and sparse columns.
 
 Coefficients, and anything shaped like them, are packed in one flat array: `(n_outputs, width)` for
-the dense columns and the intercept, `(n_sparse, n_outputs)` for the sparse ones, and a spare vector.
+the dense columns and the intercept, `(n_sparse, n_outputs)` for the sparse ones, then a vector
+to spare.
 """
 
 from typing import Any, NamedTuple

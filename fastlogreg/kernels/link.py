@@ -4,7 +4,18 @@ import math
 from typing import Any
 
 from .jit import inlined, routine
-from .simd import LANES, exponent, floor, lanes_less, load, power_of_two, splat, store, total, where_less
+from .simd import (
+    LANES,
+    exponent,
+    floor,
+    lanes_less,
+    load,
+    power_of_two,
+    splat,
+    store,
+    total,
+    where_less,
+)
 from .tiles import LABELS, WEIGHTS, Tile
 
 # ln 2 in two parts; the first has so few bits that its multiples are exact.

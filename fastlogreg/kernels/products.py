@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from .jit import routine
+from .jit import intrinsic, routine
 from .simd import I64, LANES, VECTOR, broadcast, load_at, pointer_to, shuffle, store_at
 
 PANEL = 3 * LANES  # with 4 outputs, 12 sums and 4 operands fill the 16 registers of AVX2
@@ -96,7 +95,9 @@ def _dot_block(n_outputs: int, squared: bool = False) -> Any:
     return _block(emit)
 
 
-def _combine_block(n_outputs: int, n_vectors: int, transposed: bool = False, squared: bool = False) -> Any:
+def _combine_block(
+    n_outputs: int, n_vectors: int, transposed: bool = False, squared: bool = False
+) -> Any:
     """`out[k] += sum(factors[k, i] * lines[i])`, `n_vectors` wide; `[i, k]` if `transposed`."""
     # Independent sums hide the latency of one. The count of lines must be a multiple of this.
     # Panels and vectors add in one order, so a row's score does not depend on its place in a tile.

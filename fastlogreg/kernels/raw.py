@@ -6,8 +6,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from .jit import intrinsic
 from .simd import F64, I32, I64, LANES, VECTOR, broadcast, call_llvm, vector
 
 _DTYPES = [np.dtype(code) for code in ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1")]
@@ -22,7 +22,7 @@ def _element(dtype: np.dtype) -> Any:
 
 
 def _read_by_kind(builder: Any, kind: Any, result: Any, addresses: Any, fetch: Any) -> list[Any]:
-    """A switch over the dtypes: `fetch(dtype, address)` loads, and each branch widens to float64."""
+    """A switch on the dtype: `fetch(dtype, address)` loads, and each branch makes it float64."""
     outs = [cgutils.alloca_once(builder, result) for _ in addresses]
     done = builder.append_basic_block()
     switch = builder.switch(kind, done)

@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from .jit import config, intrinsic
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 8 if "+avx512f" in _FEATURES else 4
@@ -218,7 +220,7 @@ def lane(typer: Any, a: Any, index: Any) -> Any:
 @intrinsic
 def load(typer: Any, array: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return load_at(builder, pointer_to(context, builder, array, *args, I64(LANES)))
+        return load_at(builder, pointer_to(context, builder, array, args[0], args[1], I64(LANES)))
 
     return vector(array, types.int64), generate
 
@@ -239,7 +241,8 @@ def load_strided(typer: Any, array: Any, at: Any, stride: Any) -> Any:
 @intrinsic
 def store(typer: Any, array: Any, at: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        store_at(builder, pointer_to(context, builder, array, *args[:2], I64(LANES)), args[2])
+        pointer = pointer_to(context, builder, array, args[0], args[1], I64(LANES))
+        store_at(builder, pointer, args[2])
         return context.get_dummy_value()
 
     return types.none(array, types.int64, vector), generate

@@ -6,7 +6,7 @@ everything else. After the dense columns comes a column of ones for the intercep
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +49,7 @@ class Tile(NamedTuple):
     across: np.ndarray  # one value for each output of one row
 
 
-def describe(lines: Sequence[np.ndarray]) -> list[tuple[int, int, int, int]]:
+def describe(lines: Iterable[np.ndarray]) -> list[tuple[int, ...]]:
     """Address, step along the first axis, dtype and item size of each array."""
     return [(a.ctypes.data, a.strides[0], KINDS[a.dtype], a.itemsize) for a in lines]
 
@@ -65,7 +65,8 @@ def thread_tile(by_row: bool, width: int, n_outputs: int, stored: int = 0) -> Ti
     key = by_row, width, n_outputs, stored
     if getattr(_scratch, "key", None) != key:
         if by_row:  # with many outputs, tall tiles pay for the traffic in coefficients
-            height = padded(min(max(_ROW_TILE_VALUES // (width + stored), 1 if n_outputs == 1 else 48), 256))
+            least = 1 if n_outputs == 1 else 48
+            height = padded(min(max(_ROW_TILE_VALUES // (width + stored), least), 256))
         else:  # an odd number of vectors keeps a row out of a single cache set
             room = _COLUMN_TILE_VALUES // (width + n_outputs + 16 * stored)
             height = padded(min(max(room, 64 if width > LANES else 16), 256)) | LANES

@@ -130,7 +130,8 @@ class BlockCurvature(Curvature):
     def hidden(self) -> float:
         """How far jitter may overstate some curvature, when outliers have inflated the diagonal."""
         typical = unseen_curvature(self.objective) * (10 * self.objective.source.n_rows)
-        excess = _JITTER * (self.diagonal / typical)[:, : self.objective.source.n_dense].max(initial=0)
+        inflation = (self.diagonal / typical)[:, : self.objective.source.n_dense]
+        excess = _JITTER * inflation.max(initial=0)
         if excess < 1 or (self.objective.terms.smooth and not self.factors[0].singular):
             return 1.0
         return excess

@@ -138,7 +138,7 @@ class Descent:
             self.secants.add(point.w - previous.w, point.gradient - previous.gradient)
 
     def _needs_secants(self, point: Point, previous: Point | None) -> bool:
-        """Along nearly aliased columns, gradients still show curvature that a Hessian rounds away."""
+        """Along nearly aliased columns, gradients show curvature that a Hessian rounds away."""
         assert isinstance(self.model, BlockCurvature)
         near = previous is not None and previous.value - point.value < 1e-4 * point.value
         return near and self.objective.terms.smooth and self.model.factors[0].singular

@@ -43,7 +43,7 @@ class Terms:
         return np.clip(w, self.lower, self.upper) if self.bounded else w
 
     def level(self, w: np.ndarray) -> np.ndarray:
-        """Shift each column's coefficients together, which changes no probability, to least penalty.
+        """Shift each column's coefficients together to least penalty; no probability changes.
 
         The best shift is the median of the kinks and of the minima of the parabolas between them.
         """

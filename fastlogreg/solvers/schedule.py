@@ -145,7 +145,7 @@ class Schedule:
         return (far and price < 4) or steps_saved > price + 0.3
 
     def request(self, diagonal: np.ndarray | None) -> Request:
-        """What to gather, given an estimate of the diagonal of the loss's Hessian if there is one."""
+        """What to gather, given any estimate of the diagonal of the loss's Hessian."""
         self.age = 0
         if self.small:
             return self._exact

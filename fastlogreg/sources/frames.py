@@ -14,9 +14,9 @@ def frame_table(data: Any) -> Table | None:
         names, dtypes = list(data.columns), set(data.dtypes)
         if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
             return Table(sparse=data.sparse.to_coo().tocsr(), names=names)
-        if data._mgr.nblocks == 1 and isinstance(dtype := dtypes.pop(), np.dtype):
-            if dtype.kind in "biuf":  # one array already; pandas is slow to hand out columns
-                return Table(data.to_numpy(), names=names)
+        dtype = dtypes.pop() if data._mgr.nblocks == 1 else None
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            return Table(data.to_numpy(), names=names)  # pandas is slow to hand out columns
         columns = [_pandas_column(column) for _, column in data.items()]
     else:
         frame = nw.from_native(data, eager_only=True, pass_through=True)

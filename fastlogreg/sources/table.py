@@ -184,7 +184,7 @@ class Table:
         return np.array(columns, np.float64).T if columns else np.empty((0, 0))
 
     def check_values(self) -> None:
-        """Name a cell that is not finite or is too large. Passes call this when their sums say so."""
+        """Name a cell that is not finite or is too large. Passes call it on suspicion."""
         step = _SCAN_VALUES // max(self.n_dense, 1) + 1
         for first in range(0, self.n_rows if self.n_dense else 0, step):
             block = self.dense_rows(slice(first, first + step))
@@ -230,7 +230,7 @@ def as_table(X: Any) -> Table:
                 return table
             X = np.asarray(X)
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if X.ndim != 2:
         raise ValueError(
             f"Expected 2D array, got {X.ndim}D array instead. Reshape your data with "
