@@ -1,11 +1,14 @@
 """The command line. Only typer is imported until the arguments are parsed, so --help is quick."""
 
+import atexit
+import gc
 import io
 import os
 import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
 from .. import __version__
@@ -18,6 +21,7 @@ _ADVICE = {
     r"firth=True": "--firth",
     r"`(trials|offset)`": r"--\1",
     r"levels with C\((.*)\)": r"levels with --categorical \1",
+    r"^The target .*(looks continuous|only one class).*": r"\g<0> Or pass --target for another.",
     r"row (\d+) \(counting from 0\)": lambda match: f"data row {int(match[1]) + 1}",
 }
 
@@ -36,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
-            return _run(list(sys.argv[1:] if arguments is None else arguments))
+            return _run(list(sys.argv[1:] if arguments is None else arguments), arguments is None)
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -47,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
 
 
-def _run(arguments: list[str]) -> int:
+def _run(arguments: list[str], owns_process: bool) -> int:
     typer = require("typer", "cli")
     from .settings import FitSettings, PredictSettings, app
 
@@ -59,16 +63,22 @@ def _run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         _say("error", error.format_message())
         return 2
-    if isinstance(settings, FitSettings):
-        from .fit import fit
-
-        fit(settings)
-    elif isinstance(settings, PredictSettings):
-        from .predict import predict
-
-        predict(settings)
+    if name := {FitSettings: "fit", PredictSettings: "predict"}.get(type(settings)):
+        _command(name, owns_process)(settings)
     sys.stdout.flush()
     return 0
+
+
+def _command(name: str, owns_process: bool) -> Callable[[Any], None]:
+    """The garbage collector would search the libraries many times as they load, and at exit."""
+    if owns_process:
+        gc.disable()
+    module = import_module(f".{name}", __name__)
+    if owns_process:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
+    return getattr(module, name)
 
 
 def _say(kind: str, message: Any) -> None:

@@ -14,7 +14,7 @@ from ..tables.design import Design
 from ..tables.files import ColumnType, FileTable, ReadOptions
 from ..tables.formula import Columns, Outline, outline_of
 from ..tables.frame import Frame, listing
-from ..tables.reading.cells import refuse_quantities
+from ..tables.reading.cells import refuse_lookalikes, refuse_quantities
 from ..tables.reading.libsvm import is_libsvm, read_libsvm
 from ..tables.reading.opening import LocalFile
 from ..tables.recipe import Recipe, Spellings, respelt
@@ -175,7 +175,9 @@ class Plan:
                         f"{frame.n_rows:,} rows, such as {labels.levels[0]!r}. Pass --id, --drop "
                         "or --categorical with its name."
                     )
-                refuse_quantities(name, [str(level) for level in labels.levels])
+                levels = [str(level) for level in labels.levels]
+                refuse_quantities(name, levels)
+                refuse_lookalikes(name, levels)
         empty = [name for name in plain if _is_empty(frame.series(name))]
         for later in rest if empty else ():
             if not (empty := [name for name in empty if _is_empty(later.series(name))]):

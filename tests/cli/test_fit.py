@@ -217,7 +217,7 @@ def test_pictures(shell, data, flags, names):
     ("flags", "message"),
     [
         ("--target agee", "Did you mean 'age'"),
-        ("--target pay", "continuous"),
+        ("--target pay", "Or pass --target"),
         ("--positive maybe", "'maybe'"),
         ("--reference city=Bonn", "'Bonn'"),
         ("--na agee=1", "'agee'"),
@@ -241,6 +241,14 @@ def test_pictures(shell, data, flags, names):
 def test_a_mistake_gives_one_line(shell, data, flags, message):
     assert message in shell.error("fit", "t.csv", *flags.split())
     assert [path.name for path in Path().iterdir()] == ["t.csv"]
+
+
+@pytest.mark.parametrize("spelling", ["ROME", "Rome.", "\uff32ome"])
+def test_levels_that_look_alike_are_refused(shell, data, spelling):
+    data.loc[9, "city"] = spelling
+    data.to_csv("t.csv", index=False)
+    assert f"'Rome' and '{spelling}'" in shell.error("fit", "t.csv")
+    assert f"city[{spelling}]" in shell.ok("fit", "t.csv", "--categorical", "city", "--C", 1)
 
 
 def test_nearly_unique_text_is_refused(shell, data):

@@ -2,11 +2,14 @@ import bz2
 import gzip
 import lzma
 import zipfile
+from datetime import datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from fastlogreg.tables.files import FileTable, ReadOptions, open_files, read_table
 from fastlogreg.tables.reading import scan
@@ -238,6 +241,32 @@ def test_parquet(tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(ValueError, match=r"t\[1\]\.parquet"):
         read_table(path)
+
+
+def test_parquet_types(tmp_path):
+    columns = {
+        "price": pa.array([Decimal("0.10"), Decimal("7.00"), None]),
+        "band": pa.array([2.0, np.nan, 0.5], pa.float32()),
+        "day": pa.array([datetime(2024, 1, 31), None, datetime(2024, 1, 31, 0, 0, 0, 50)]),
+        "spelt": [" 1.5", "NA", None],
+        "emp.rate": [2**60 + 1, None, 3],
+        "level": pa.array(["NA", "u", None]).dictionary_encode(),
+        "nested": [[1], [2], []],
+    }
+    parquet.write_table(pa.table(columns), tmp_path / "t.parquet")
+    table = FileTable.open(tmp_path / "t.parquet")
+    numbers = table.read(dict.fromkeys(["spelt", "price", "emp.rate"], "number"))
+    expected = [[1.5, np.nan, np.nan], [0.1, 7, np.nan], [2**60, np.nan, 3]]
+    np.testing.assert_array_equal(numbers.T, expected)
+    (text,) = table.batches(dict.fromkeys(["price", "band", "day", "level"], "text"))
+    assert list(text.to_pydict().values()) == [
+        ["0.10", "7", None],
+        ["2", None, "0.5"],
+        ["2024-01-31 00:00:00", None, "2024-01-31 00:00:00.000050"],
+        ["NA", "u", None],
+    ]
+    with pytest.raises(ValueError, match=r"'nested'.*--drop"):
+        table.types()
 
 
 def test_names_are_never_sql(saved):

@@ -1,8 +1,10 @@
 """How cells spell numbers, and what a sample of cells says about its column."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 # These patterns run in Python and in DuckDB, so they keep to the syntax that both share.
 SPACERS = " '\u00a0\u202f\u2019"
@@ -43,14 +45,31 @@ def mostly_numbers(cells: Iterable[str]) -> bool:
     return 2 * sum(numbers) > counts.total() or 2 * len(numbers) > len(counts)
 
 
-def decimal_shown(cells: Iterable[str]) -> str | None:
-    """The decimal mark that these cells prove, if any: 2,5 proves the comma, 2,500 nothing."""
-    proofs: Counter[str] = Counter()
-    for cell in set(cells):
-        point, comma = _fits["."](cell), _fits[","](cell)
-        if bool(point) != bool(comma):
-            proofs["." if point else ","] += 1
-    return max(sorted(proofs), key=proofs.__getitem__, default=None)
+class Sample:
+    """The first cells of a column, without the missing ones."""
+
+    def __init__(self, cells: list[str]) -> None:
+        self.cells = cells
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return all(map(is_plain_number, self.cells))
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return self.is_plain or mostly_numbers(self.cells)
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The decimal mark that the cells prove, if any: 2,5 proves the comma, 2,500 nothing."""
+        if self.is_plain:
+            return None if all(map(_fits[","], self.cells)) else "."
+        proofs: Counter[str] = Counter()
+        for cell in set(self.cells) if self.is_numeric else ():
+            point, comma = _fits["."](cell), _fits[","](cell)
+            if bool(point) != bool(comma):
+                proofs["." if point else ","] += 1
+        return max(sorted(proofs), key=proofs.__getitem__, default=None)
 
 
 def refuse_quantities(column: str, levels: Collection[str]) -> None:
@@ -62,3 +81,15 @@ def refuse_quantities(column: str, levels: Collection[str]) -> None:
             f"Column {column!r} looks like numbers, but has values such as {example!r}. Save it "
             f"as plain numbers, or pass --categorical or --drop with its name."
         )
+
+
+def refuse_lookalikes(column: str, levels: Iterable[str]) -> None:
+    """Oslo, OSLO and Oslo. are probably one level, but codes such as b and B may be two."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        first = seen.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
+        if first != level:
+            raise ValueError(
+                f"Column {column!r} has both {first!r} and {level!r}. Spell them alike, or pass "
+                "--categorical with its name to keep them apart."
+            )

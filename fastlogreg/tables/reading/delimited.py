@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from . import scan
-from .cells import decimal_shown, is_number, is_plain_number, mostly_numbers, refuse_quantities
+from .cells import Sample, is_number, refuse_quantities
 from .layout import WHITESPACE, find_layout
 from .opening import LocalFile
 from .options import MISSING_NUMBER, MISSING_TEXT, ColumnType, Precedent, ReadAs, ReadOptions
+from .queries import duckdb, unreadable
 from .records import DATA, EMPTY_CELLS, RAGGED, TOTAL, TOTALS, Scan
-from .scan import Wanted, duckdb, pa
+from .scan import Wanted, pa
 
 _PACKING = 3  # how many times smaller compression usually makes a table
 
@@ -26,28 +27,24 @@ class DelimitedFile:
         self.expected_rows = len(lines) if whole else size * len(lines) // sum(map(len, lines))
         self.names, self.header = self.layout.names, self.layout.header
         self.row_names = self.names[:1] if self.layout.row_names else []
+        self._samples = [self._sample(position) for position in range(len(self.names))]
 
-    def _sample(self, position: int) -> list[str]:
+    def _sample(self, position: int) -> Sample:
         missing = set(self.options.markers(self.names[position], MISSING_NUMBER))
-        return [row[position] for row in self.layout.sample if row[position] not in missing]
+        return Sample([row[position] for row in self.layout.sample if row[position] not in missing])
 
     def type_of(self, position: int) -> ColumnType | None:
         """None where the first rows have no value."""
-        cells = self._sample(position)
-        if not cells or mostly_numbers(cells):
-            return "number" if cells else None
-        refuse_quantities(self.names[position], dict.fromkeys(cells))
+        sample = self._samples[position]
+        if sample.is_numeric:
+            return "number" if sample.cells else None
+        refuse_quantities(self.names[position], dict.fromkeys(sample.cells))
         return "text"
-
-    @cached_property
-    def _decimals(self) -> list[str | None]:
-        samples = map(self._sample, range(len(self.names)))
-        return [decimal_shown(cells) if mostly_numbers(cells) else None for cells in samples]
 
     @cached_property
     def decimal(self) -> str | None:
         """The file's decimal mark, where the caller, its numbers or an earlier file settle it."""
-        shown = set(self._decimals) - {None}
+        shown = {sample.decimal for sample in self._samples} - {None}
         earlier = self.precedent.decimal if self.precedent else None
         return self.options.decimal or (shown.pop() if len(shown) == 1 else earlier)
 
@@ -56,19 +53,19 @@ class DelimitedFile:
             return Wanted(name, position, "text", ())
         if type == "text":
             return Wanted(name, position, type, self.options.markers(name, MISSING_TEXT))
-        cells = self._sample(position)
-        decimal = self.options.decimal or self._decimals[position] or self.decimal
+        sample = self._samples[position]
+        decimal = self.options.decimal or sample.decimal or self.decimal
         if decimal is None:
             marks = ",." if self.layout.separator == ";" else ","
-            doubtful = (c for c in cells if is_number(c) and any(mark in c for mark in marks))
+            doubtful = (
+                c for c in sample.cells if any(mark in c for mark in marks) and is_number(c)
+            )
             if example := next(doubtful, None):
                 raise ValueError(
                     f"{self.file.name}: {example!r} in column {name!r} could have a decimal mark "
                     "or a thousands mark. Pass --decimal . or --decimal ,"
                 )
-        grouped = (
-            decimal == "," or bool(self.options.decimal) or not all(map(is_plain_number, cells))
-        )
+        grouped = decimal == "," or bool(self.options.decimal) or not sample.is_plain
         markers = self.options.markers(name, MISSING_NUMBER)
         return Wanted(name, position, type, markers, decimal or ".", grouped)
 
@@ -117,14 +114,14 @@ class DelimitedFile:
                     yield batch
                 return
             except (duckdb.Error, OSError) as error:
-                failure = scan.unreadable(self.file.name, error)
+                failure = unreadable(self.file.name, error)
         raise failure
 
     def _is_plain(self, column: Wanted) -> bool:
         """Whether the file's head suggests that DuckDB can parse this column with no help."""
         layout = self.layout
         is_regular = layout.separator != WHITESPACE and layout.fields == len(self.names) > 1
-        is_complete = len(self._sample(column.position)) == len(layout.sample)
+        is_complete = len(self._samples[column.position].cells) == len(layout.sample)
         return is_regular and is_complete and column.type == "number" and not column.grouped
 
     def _fault(self, record: int, row: int, column: Wanted | None) -> ValueError:

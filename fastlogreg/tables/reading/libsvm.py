@@ -62,4 +62,4 @@ class _Lines:
         self._text = text
 
     def __iter__(self) -> Any:
-        return (line.removeprefix("\ufeff").encode() for line in self._text)
+        return map(str.encode, self._text)

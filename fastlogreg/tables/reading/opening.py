@@ -61,6 +61,7 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".zst": lambda path: require("pyarrow", "files").input_stream(path, compression="zstd"),
 }
 _DUCKDB_UNPACKS = {".gz": "gzip", ".zst": "zstd"}
+_UTF8 = "utf-8-sig"  # with a byte-order mark or without
 _WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".ods")
 
 
@@ -71,7 +72,7 @@ class LocalFile:
         self.name = str(path)
         self.scannable = path.absolute()
         self._suffix = path.suffix.lower()
-        self._encoding = encoding
+        self._encoding = _UTF8 if encoding.lower() in ("utf-8", "utf8") else encoding
         self._folders: list[tempfile.TemporaryDirectory[str]] = []
         if self._suffix in _WORKBOOKS:
             raise ValueError(f"{path} is a workbook. Save its sheet as CSV.")
@@ -79,7 +80,7 @@ class LocalFile:
             self._copy(as_text=False)
         with self.open() as stream:
             self.is_parquet = stream.read(4) == b"PAR1" and self.compression == "none"
-        if not self.is_parquet and encoding.lower() not in ("utf-8", "utf8"):
+        if not self.is_parquet and self._encoding != _UTF8:
             self.normalise()
 
     @property
@@ -100,7 +101,7 @@ class LocalFile:
                 yield io.TextIOWrapper(stream, self._encoding) if as_text else stream
         except UnicodeError:
             raise ValueError(
-                f"{self.name} is not {self._encoding} text. "
+                f"{self.name} is not {self._encoding.removesuffix('-sig')} text. "
                 "Name its encoding, as in --encoding cp1252 or --encoding utf-16."
             ) from None
         except (OSError, EOFError, LookupError, lzma.LZMAError, zipfile.BadZipFile) as error:
@@ -110,14 +111,12 @@ class LocalFile:
         """The first lines, and whether they are the whole file."""
         with self.open(as_text=True) as text:
             lines = text.readlines(HEAD_CHARACTERS) + [text.readline() for _ in range(HEAD_LINES)]
-        whole = not lines[-1]
-        lines[0] = lines[0].removeprefix("\ufeff")
-        return [line for line in lines if line], whole
+        return [line for line in lines if line], not lines[-1]
 
     def normalise(self) -> None:
         """Continue from a UTF-8 copy with one kind of line end."""
         self._copy(as_text=True)
-        self._encoding = "utf-8"
+        self._encoding = _UTF8
 
     def _copy(self, as_text: bool) -> None:
         self._folders.append(tempfile.TemporaryDirectory(prefix="fastlogreg-"))

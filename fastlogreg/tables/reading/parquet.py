@@ -1,15 +1,19 @@
-"""A Parquet file."""
+"""A Parquet file. Arrow reads it, which is several times quicker than through DuckDB."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
+from ...extras import require
 from . import scan
+from .cells import is_plain_number
 from .opening import LocalFile
 from .options import MISSING_NUMBER, ColumnType, ReadAs, ReadOptions
-from .scan import Wanted, duckdb, sql
+from .scan import Wanted, pa, pc
 
-_FRACTIONS = ("float", "double", "decimal")
-_NESTED = ("list", "array", "struct", "map", "union", "blob")
+_BUFFER_BYTES = 1 << 20  # of each column; with none, Arrow holds a whole row group
 
 
 class ParquetFile:
@@ -17,33 +21,32 @@ class ParquetFile:
     decimal = None
 
     def __init__(self, file: LocalFile, options: ReadOptions) -> None:
-        self.file, self.options = file, options
-        try:
-            with scan.connect() as connection:
-                table = self._table(connection)
-                self.names = [name.strip() for name in table.columns]
-                self._types = [type.id for type in table.types]
-                self.expected_rows = table.aggregate("count(*)").fetchall()[0][0]
-        except duckdb.Error as error:
-            raise scan.unreadable(file.name, error) from None
-        self.row_names = [name for name in self.names if name.startswith("__index_level_")]
         if options.names is not None:
             raise ValueError(f"{file.name} is Parquet, which names its columns. Omit --names.")
+        self.file, self.options = file, options
+        with self._open() as reader:
+            self._schema, self.expected_rows = reader.schema_arrow, reader.metadata.num_rows
+        self.names = [name.strip() for name in self._schema.names]
+        self.row_names = [name for name in self.names if name.startswith("__index_level_")]
 
-    def _table(self, connection: Any) -> Any:
-        return connection.read_parquet(self.file.pattern, hive_partitioning=False)
-
-    def _is_numeric(self, position: int) -> bool:
-        type = self._types[position]
-        return type in _FRACTIONS or type.endswith(("int", "integer"))
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        opener = require("pyarrow.parquet", "files").ParquetFile
+        try:
+            with opener(self.file.scannable, buffer_size=_BUFFER_BYTES, pre_buffer=False) as reader:
+                yield reader
+        except (pa.ArrowException, OSError) as error:
+            raise ValueError(f"Cannot read {self.file.name}: {str(error).rstrip('.')}.") from None
 
     def type_of(self, position: int) -> ColumnType | None:
-        if self._types[position] in _NESTED:
+        """None where the column has no type, because it has no value."""
+        type = self._schema.types[position]
+        if pa.types.is_nested(type):
             raise ValueError(
-                f"Column {self.names[position]!r} of {self.file.name} holds a "
-                f"{self._types[position]} in each row. Leave it out with --drop."
+                f"Column {self.names[position]!r} of {self.file.name} holds a {type} in each row. "
+                "Leave it out with --drop."
             )
-        return "number" if self._is_numeric(position) else "text"
+        return None if pa.types.is_null(type) else "number" if _is_numeric(type) else "text"
 
     def _wanted(self, name: str, position: int, type: ReadAs) -> Wanted:
         """Parquet has true nulls, so text such as NA stays text."""
@@ -56,34 +59,48 @@ class ParquetFile:
         self, columns: Sequence[tuple[str, int, ReadAs]], keep_empty_rows: bool
     ) -> Iterator[Any]:
         wanted = [self._wanted(*column) for column in columns]
+        stored = [self._schema.names[column.position] for column in wanted]
         done = 0
-        try:
-            with scan.connect() as connection:
-                cells = self._table(connection).project(
-                    ", ".join(f"#{i + 1} AS c{i}" for i in range(len(self.names)))
-                )
-                for batch in scan.stream(cells, [self._value(column) for column in wanted]):
-                    if fault := scan.first_infinite(batch, wanted):
-                        row, column = done + fault[0], fault[1]
-                        value = self._cell(row, column.position)
-                        raise scan.not_a_number(self.file.name, row + 1, column.name, value)
-                    done += len(batch)
-                    yield scan.finish(batch, wanted)
-        except (duckdb.Error, OSError) as error:
-            raise scan.unreadable(self.file.name, error) from None
+        with self._open() as reader:
+            rows = scan.batch_rows(len(wanted))
+            for raw in reader.iter_batches(rows, columns=list(dict.fromkeys(stored))):
+                arrays = [
+                    _as_numbers(raw[name], column)
+                    if column.type == "number"
+                    else _as_text(raw[name])
+                    for name, column in zip(stored, wanted, strict=True)
+                ]
+                batch = pa.record_batch(arrays, names=stored)
+                if fault := scan.first_infinite(batch, wanted):
+                    row, column = fault
+                    value = raw[self._schema.names[column.position]][row].as_py()
+                    raise scan.not_a_number(self.file.name, done + row + 1, column.name, value)
+                done += len(batch)
+                yield scan.finish(batch, wanted)
 
-    def _cell(self, row: int, position: int) -> object:
-        with scan.connect() as connection:
-            return (
-                self._table(connection).project(f"#{position + 1}").limit(1, row).fetchall()[0][0]
-            )
 
-    def _value(self, column: Wanted) -> Any:
-        raw, type = f"c{column.position}", self._types[column.position]
-        if column.type == "number":
-            if type == "varchar":
-                return scan.parsed(column)
-            return sql(f"coalesce({raw}::DOUBLE, 'nan'::DOUBLE)")
-        if type in _FRACTIONS:  # a whole number is spelled as it would be in a column of integers
-            return sql(rf"nullif(regexp_replace({raw}::VARCHAR, '\.0*$', ''), 'nan')")
-        return sql(f"{raw}::VARCHAR")
+def _is_numeric(type: Any) -> bool:
+    return pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
+
+
+def _as_numbers(values: Any, column: Wanted) -> Any:
+    """NaN where a value is missing, and infinity where it is any other text."""
+    if pa.types.is_decimal(values.type):  # Arrow's direct cast can be a bit off the nearest float
+        values = values.cast(pa.string()).cast(pa.float64())
+    elif not (_is_numeric(values.type) or pa.types.is_boolean(values.type)):
+        encoded = scan.cleaned(_as_text(values), column.markers).dictionary_encode()
+        cells = encoded.dictionary.to_pylist()
+        numbers = [float(cell) if is_plain_number(cell) else np.inf for cell in cells]
+        values = pa.array(numbers, pa.float64()).take(encoded.indices)
+    values = values.cast(pa.float64(), safe=False)
+    return values.fill_null(np.nan) if values.null_count else values
+
+
+def _as_text(values: Any) -> Any:
+    """A whole number or second has no fraction, whichever type holds it."""
+    text = values.cast(pa.string())
+    if pa.types.is_floating(values.type):
+        return pc.if_else(pc.is_nan(values), None, text)
+    if pa.types.is_decimal(values.type) or pa.types.is_timestamp(values.type):
+        return pc.replace_substring_regex(text, r"\.0+\b", "")
+    return text

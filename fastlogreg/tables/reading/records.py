@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import scan
+from . import queries
 from .layout import WHITESPACE, WORD, Layout
 from .opening import LocalFile
-from .scan import Wanted, sql
+from .queries import sql
+from .scan import Wanted
 
 DATA, TOTAL, NOTHING, EMPTY_CELLS, RAGGED = range(5)
 TOTALS = ("total", "total:", "totals", "grand total", "sum")
@@ -31,18 +32,18 @@ class Scan:
 
     def records(self, wanted: Sequence[Wanted], start: int) -> Iterator[Any]:
         values = [
-            scan.parsed(column)
+            queries.parsed(column)
             if column.type == "number" and column.position not in self.plain
-            else scan.cell(column.position)
+            else queries.cell(column.position)
             for column in wanted
         ]
-        with scan.connect() as connection:
+        with queries.connect() as connection:
             rows = self._cells(connection)
             rows = rows.limit(1 << 62, start) if start else rows
-            yield from scan.stream(rows, [*values, sql(f"({self._kind()})::TINYINT")])
+            yield from queries.stream(rows, [*values, sql(f"({self._kind()})::TINYINT")])
 
     def cells_of(self, record: int) -> list[str]:
-        with scan.connect() as connection:
+        with queries.connect() as connection:
             (cells,) = self._cells(connection).limit(1, record).fetchall()
         return [cell.strip() for cell in cells if cell is not None]
 
