@@ -18,7 +18,7 @@ from ..tables.reading.cells import refuse_lookalikes, refuse_quantities
 from ..tables.reading.libsvm import is_libsvm, read_libsvm
 from ..tables.reading.opening import LocalFile
 from ..tables.recipe import Recipe, Spellings, respelt
-from ..tables.streams import Reader, start_files
+from ..tables.streams import Reader, Started, is_large
 from .large import LargeDataset, can_stream
 from .reading import column_named, columns_named, counted, read_options, spelt_labels
 from .settings import FitSettings
@@ -55,10 +55,8 @@ def read_dataset(files: list[LocalFile], settings: FitSettings) -> Dataset | Lar
     table = FileTable(files, options)
     plan = Plan(table, options, settings)
     batches: Reader = lambda: counted(plan.batches())  # noqa: E731
-    if can_stream(settings):
-        batches = start_files(batches, table.has_text)
-        if not batches.is_whole:
-            return LargeDataset(plan, batches)
+    if can_stream(settings) and is_large(table.expected_rows, plan.types):
+        return LargeDataset(plan, Started(batches, once=table.has_text))
     data = table.gather(batches())
     frame = plan.frame(data)
     plan.inspect(frame)

@@ -26,7 +26,7 @@ class LargeDataset:
 
     def __init__(self, plan: Any, batches: Started) -> None:
         self._plan, self._batches = plan, batches
-        plan.inspect(plan.frame(batches.head[0]), self._frames())
+        plan.inspect(plan.frame(batches.first), self._frames())
         self.roles, self.recipe, self.notes = plan.roles, plan.recipe, plan.notes
 
     def _frames(self, seed: int = 0, low: float = 0.0, high: float = 1.0) -> Iterator[Frame]:

@@ -78,9 +78,7 @@ def _arguments(read: Reader, given: Mapping[str, Any]) -> Iterator[Arguments]:
 
 def _streamed(pairs: Reader, given: Mapping[str, Any], options: Mapping[str, Any]) -> Learnt:
     read = Started(partial(_arguments, pairs, given))
-    if not read.head:
-        raise ValueError("The data has no rows.")
-    first, frames = read.head[0], Stream(lambda: map(attrgetter("frame"), read()))
+    first, frames = read.first, Stream(lambda: map(attrgetter("frame"), read()))
     design = first.learn(frames, screen=True, **options)
     return design, first.roles, source_of(design, first.roles, frames)
 

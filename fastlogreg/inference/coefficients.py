@@ -46,7 +46,9 @@ class Coefficients:
         self.classes = design.target.classes
         self.terms = ["Intercept"] * design.intercept + [design.names[j] for j in design.order]
         self._listed = estimate.parameters.places(design.order, design.intercept)
-        self._aliased = ~np.isin(self._listed, estimate.estimable)
+        self._aliased = (
+            np.bincount(estimate.estimable, minlength=len(estimate.theta))[self._listed] == 0
+        )
         self._signs = estimate.signs[self._listed]
         self._finite = ~self._aliased & (self._signs == 0)
 
@@ -69,9 +71,13 @@ class Coefficients:
         return f"<{type(self).__name__} {shown}: {self.n_rows:,} rows, {self.rank:,} coefficients>"
 
     @cached_property
+    def _term_index(self) -> Any:
+        return pd.Index(self.terms, name="term")
+
+    @cached_property
     def _index(self) -> Any:
         if len(self.classes) == 2:
-            return pd.Index(self.terms, name="term")
+            return self._term_index
         return pd.MultiIndex.from_product([self.classes[1:], self.terms], names=["class", "term"])
 
     @cached_property
@@ -81,7 +87,7 @@ class Coefficients:
         return [f"{label}:{term}" for label in self.classes[1:] for term in self.terms]
 
     def _by_term(self, values: np.ndarray, name: str) -> Any:
-        terms = pd.Index(self.terms, name="term")
+        terms = self._term_index
         if len(self.classes) == 2:
             return pd.Series(values, terms, name=name)
         columns = pd.Index(self.classes[1:], name="class")
@@ -120,7 +126,7 @@ class Coefficients:
 
     @property
     def z(self) -> Any:
-        return self._by_term(wald_table(self._coef, self._se)["z"].to_numpy(), "z")
+        return self._by_term(wald_test(self._coef, self._se)[0], "z")
 
     @property
     def cov(self) -> Any:
@@ -154,9 +160,17 @@ class Coefficients:
             )
 
 
-def wald_table(estimate: Any, se: Any, level: float = 0.95, index: Any = None) -> Any:
-    estimate, se = np.asarray(estimate), np.asarray(se)
+def wald_test(estimate: np.ndarray, se: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """z and its two-sided p-value."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        z, margin = estimate / se, critical_value(level) * se
-    columns = {"estimate": estimate, "se": se, "z": z, "p": 2 * ndtr(-abs(z))}
-    return pd.DataFrame(columns | {"lower": estimate - margin, "upper": estimate + margin}, index)
+        z = estimate / se
+    return z, 2 * ndtr(-abs(z))
+
+
+def wald_table(
+    estimate: Any, se: Any, level: float, index: Any = None, name: str = "estimate"
+) -> Any:
+    estimate, se = np.asarray(estimate), np.asarray(se)
+    margin = critical_value(level) * se
+    columns = estimate, se, *wald_test(estimate, se), estimate - margin, estimate + margin
+    return pd.DataFrame(np.transpose(columns), index, [name, "se", "z", "p", "lower", "upper"])

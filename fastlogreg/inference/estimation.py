@@ -1,6 +1,7 @@
 """From a source to estimates: the solver, then one exact Hessian, and more only if it is needed."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from ..kernels.threads import single_threaded_blas
 from ..solvers.likelihood import Likelihood, Objective, Parameters, Point, maximise, selection
 from ..solvers.penalty import Penalty
 from ..solvers.rank import safe_inverse
@@ -31,6 +33,8 @@ FINAL_TOLERANCE = 1e-18  # of g' H^-1 g: each estimate is within 1e-9 standard e
 SETTLED = 1e-12
 NEARLY_SETTLED, SLIGHT_EFFECT = 1e-6, 2e-6
 MAX_POLISHES = 3
+# Up to these sizes BLAS starts no threads, and to limit it would take a quarter of the fit's time.
+_FEW_ROWS, _FEW_COEFFICIENTS = 4096, 16
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,12 @@ class Optimum(NamedTuple):
     n_separated: int = 0
 
 
+def serial_blas(source: Source) -> AbstractContextManager[None]:
+    size = (source.n_classes - 1) * (source.n_columns + 1)
+    is_small = source.n_rows <= _FEW_ROWS and size <= _FEW_COEFFICIENTS
+    return nullcontext() if is_small else single_threaded_blas()
+
+
 def find_optimum(
     source: Source, order: Sequence[int], intercept: bool, *, robust: bool, firth: bool
 ) -> Optimum:
@@ -107,8 +117,10 @@ def find_optimum(
             break
         step = -cov @ point.gradient
         decrement, theta = -point.gradient @ step, theta + step
-        if _is_slight(likelihood, point, step):
-            if _still_moves(likelihood, point, step):
+        effects = _effects(likelihood, point, step)
+        enough = NEARLY_SETTLED if effects.max() <= SLIGHT_EFFECT else SETTLED
+        if decrement <= enough * likelihood.unit:
+            if _still_moves(likelihood, point, step, effects):
                 break
             point = Point(theta, point.loss - decrement / 2, np.zeros(size), point.hessian)
             estimate = Estimate(parameters, theta, cov, listed, listed, *np.zeros((2, size)))
@@ -123,21 +135,17 @@ def _effects(likelihood: Likelihood, point: Point, step: np.ndarray) -> np.ndarr
     return abs(step) * sizes.ravel()
 
 
-def _is_slight(likelihood: Likelihood, point: Point, step: np.ndarray) -> bool:
-    decrement = -point.gradient @ step / likelihood.unit
-    slight = _effects(likelihood, point, step).max() <= SLIGHT_EFFECT
-    return decrement <= (NEARLY_SETTLED if slight else SETTLED)
-
-
-def _still_moves(likelihood: Likelihood, point: Point, step: np.ndarray) -> bool:
+def _still_moves(
+    likelihood: Likelihood, point: Point, step: np.ndarray, effects: np.ndarray
+) -> bool:
     """Under separation, a Newton step that gains nothing still moves some margin by 1 or more.
 
     Looking costs a read, so it takes a suspect: a coefficient that still grows by a thousandth
     (exp underflows before a margin of 1000), in a column where that could be a large move.
     """
     parameters, source = likelihood.parameters, likelihood.source
-    size_unknown = np.tile(np.append(source.profile.spread == 1, False), parameters.shape[0])
-    could_be_large = size_unknown | (_effects(likelihood, point, step) > SLIGHT_EFFECT)
+    size_unknown = np.array([*(source.profile.spread == 1), False] * parameters.shape[0])
+    could_be_large = size_unknown | (effects > SLIGHT_EFFECT)
     if not (could_be_large & (abs(step) > 1e-3 * abs(point.theta))).any():
         return False
     return source.total(partial(_largest_score, parameters, step), max) > 1e-2
@@ -183,7 +191,7 @@ def _firth(likelihood: Likelihood, theta: np.ndarray, listed: np.ndarray, near: 
     free = aliasing.independent
     objective = FirthLikelihood(likelihood, free)
     starts = [np.zeros(size), *[aliasing.without_dependent(theta)] * near]
-    start = min(starts, key=lambda each: objective(each, hessian=False).loss)
+    start = min(starts, key=objective.loss)
     point, converged = maximise(objective, start, selection(free, size), FINAL_TOLERANCE)
     plain, tally, _ = _examine(likelihood, point.theta, robust=False)
     cov = _covariance(plain, free)
@@ -214,9 +222,9 @@ def _add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...
 
 def _inverse_within(matrix: np.ndarray, places: np.ndarray, **options: float) -> np.ndarray | None:
     """The inverse of the part at `places`, among zeros; None unless it is clearly invertible."""
-    within = np.ix_(*[np.sort(places)] * 2)
     if len(places) == len(matrix):
         return safe_inverse(matrix, **options)
+    within = np.ix_(*[np.sort(places)] * 2)
     if (inverse := safe_inverse(matrix[within], **options)) is None:
         return None
     padded = np.zeros_like(matrix)

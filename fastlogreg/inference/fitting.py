@@ -9,7 +9,6 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from ..kernels.threads import single_threaded_blas
 from ..sources.base import Source
 from ..tables.arrays import ArrayDesign
 from ..tables.design import Design
@@ -18,7 +17,7 @@ from ..tables.frame import listing
 from .arguments import Arguments
 from .chunked import is_elsewhere, learn_elsewhere
 from .coefficients import Facts
-from .estimation import find_optimum, null_loss
+from .estimation import find_optimum, null_loss, serial_blas
 from .observations import Observations, Roles
 from .paths import is_path, read_for_fit
 from .result import LogitFit
@@ -119,7 +118,7 @@ def fit_source(
         raise ValueError(f"No row with any weight has the class {listing(absent)}.")
     robust = _is_robust(roles, cov)
     kind = "classic" if not robust else "HC1" if cov == "HC1" else "HC0"
-    with single_threaded_blas():
+    with serial_blas(source):
         optimum = find_optimum(source, design.order, design.intercept, robust=robust, firth=firth)
         estimate, tally, n_clusters = optimum.estimate, optimum.tally, 0
         if robust:

@@ -9,7 +9,7 @@ from typing import Any
 from ..tables.design import Design
 from ..tables.formula import Columns, outline_of
 from ..tables.frame import Frame, frames_of
-from ..tables.streams import Reader, start_files
+from ..tables.streams import Reader, Started, is_large
 
 
 def is_path(data: Any) -> bool:
@@ -36,15 +36,15 @@ def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> 
     others = [name for f in factors if not (f.categorical and f.column) for name in f.columns]
     # As numbers, the labels 01 and 1 would merge, and so would long identifiers.
     types = dict.fromkeys(labels, "text") | files.types([*others, *named.values()])
-    batches = start_files(partial(files.batches, types), files.has_text)
 
     def frame_of(data: Any) -> Frame:
         frame = Frame(data)
         frame.names = files.columns  # a formula may name a column only to leave it out
         return frame
 
-    if batches.is_whole:
-        return frame_of(files.gather(batches()))
+    if not is_large(files.expected_rows, types):
+        return frame_of(files.read(types))
+    batches = Started(partial(files.batches, types), once=files.has_text)
     return lambda: map(frame_of, batches())
 
 

@@ -15,7 +15,7 @@ from ..tables.arrays import ArrayDesign
 from ..tables.design import Design, Rows, Unseen
 from ..tables.frame import Frame, as_frame, is_frame, pd
 from .estimation import Estimate
-from .firth import score_covariances
+from .firth import score_variances
 from .paths import is_path, read_for_prediction
 
 # A score that moves this much along the direction of separation rests on an infinite coefficient.
@@ -131,14 +131,11 @@ def _bounds(
     """Wald's interval for each class's log-odds against the rest, as probabilities."""
     parameters, z = estimate.parameters, critical_value(level)
     scores = parameters.scores(table, estimate.theta, offsets)
-    covariances = score_covariances(parameters, estimate.cov, table)
-    lower, upper = np.empty((2, *scores.shape))
-    for k in range(parameters.n_classes):
-        others = np.delete(scores, k, axis=1)
-        log_odds = scores[:, k] - logsumexp(others, axis=1)
-        slope = np.insert(-softmax(others, axis=1), k, 1.0, axis=1)
-        margin = z * np.sqrt(np.einsum("ik,ikm,im->i", slope, covariances, slope).clip(0))
-        lower[:, k], upper[:, k] = expit(log_odds - margin), expit(log_odds + margin)
+    classes, rivals = range(parameters.n_classes), partial(np.delete, scores.T, axis=0)
+    log_odds = scores - np.transpose([logsumexp(rivals(k), axis=0) for k in classes])
+    slopes = (np.insert(-softmax(rivals(k), axis=0), k, 1.0, axis=0)[1:] for k in classes)
+    margins = z * np.sqrt(score_variances(parameters, estimate.cov, table, slopes)).T
+    lower, upper = expit(log_odds - margins), expit(log_odds + margins)
     if estimate.direction.any():
         moved = (abs(parameters.scores(table, estimate.direction)) > _MOVED).any(axis=1)
         lower[moved] = upper[moved] = np.nan

@@ -12,9 +12,9 @@ from ..kernels.threads import single_threaded_blas
 from ..tables.arrays import ArrayDesign
 from ..tables.design import Design
 from ..tables.frame import listing, pd
-from .coefficients import Coefficients, Facts, wald_table
+from .coefficients import Coefficients, Facts, wald_table, wald_test
 from .combination import read_combination
-from .estimation import Estimate, Optimum
+from .estimation import Estimate, Optimum, serial_blas
 from .hypotheses import ChiSquare, term_tests, without
 from .margins import add_effects, effects_of
 from .prediction import check_level
@@ -45,7 +45,7 @@ class LogitFit(Coefficients):
     def _p(self) -> np.ndarray:
         if self.facts.firth:
             return self._profile_each("p", methodcaller("p_value"))
-        return wald_table(self._coef, self._se)["p"].to_numpy()
+        return wald_test(self._coef, self._se)[1]
 
     @property
     def p(self) -> Any:
@@ -69,10 +69,10 @@ class LogitFit(Coefficients):
 
     def table(self, level: float = 0.95) -> Any:
         """coef, se, z, p, lower and upper for each term."""
-        table = wald_table(self._coef, self._se, level, self._index)
+        table = wald_table(self._coef, self._se, level, self._index, "coef")
         if self.facts.firth:
             table["p"], table[["lower", "upper"]] = self._p, self.conf_int(level)
-        return table.rename(columns={"estimate": "coef"})
+        return table
 
     def summary(self, level: float = 0.95) -> Summary:
         return summarise(self, level)
@@ -86,24 +86,23 @@ class LogitFit(Coefficients):
         by_column = _chosen(by, "variable", "column") == "column"
         estimate, source = self.estimate, self._fitted("margins").likelihood.source
         of_part = partial(effects_of, self.design, estimate.parameters, estimate.theta, by_column)
-        with single_threaded_blas():
+        with serial_blas(source):
             effects = source.total(of_part, add_effects)
         classes = self.classes[len(self.classes) == 2 :]
         value, se = np.full((2, len(classes), len(effects)), np.nan)
+        column_of = self._listed % estimate.parameters.shape[1]
         for at, effect in enumerate(effects.values()):
-            rests_on = np.isin(
-                self._listed, estimate.parameters.places(np.flatnonzero(effect.columns))
-            )
+            rests_on = effect.columns[column_of]
             jacobian = effect.jacobian.reshape(len(classes), -1)
             if not self._aliased[rests_on].any():
                 value[:, at] = effect.value
             if self._finite[rests_on].all():
                 se[:, at] = np.sqrt(((jacobian @ estimate.cov) * jacobian).sum(axis=1))
-        index = pd.MultiIndex.from_product([classes, list(effects)], names=["class", "term"])
-        index = index.droplevel(0) if len(classes) == 1 else index
+        index = pd.Index(list(effects), name="term")
+        if len(classes) > 1:
+            index = pd.MultiIndex.from_product([classes, index], names=["class", "term"])
         total = source.class_weights.sum()
-        table = wald_table(value.ravel() / total, se.ravel() / total, level, index)
-        return table.rename(columns={"estimate": "effect"})
+        return wald_table(value.ravel() / total, se.ravel() / total, level, index, "effect")
 
     def contrast(self, expression: Any, level: float = 0.95) -> Any:
         """Estimate and test a linear combination, such as "C(rank)[T.2] - C(rank)[T.3]".
@@ -118,9 +117,8 @@ class LogitFit(Coefficients):
             raise ValueError(f"{listing(unusable)} has no finite estimate: see the summary.")
         centred = self._centred(weights)
         estimate = centred @ self.estimate.theta - value
-        row = wald_table([estimate], [np.sqrt(centred @ self.estimate.cov @ centred)], level).iloc[
-            0
-        ]
+        se = np.sqrt(centred @ self.estimate.cov @ centred)
+        row = wald_table([estimate], [se], level).iloc[0]
         if self.facts.firth:
             with single_threaded_blas():
                 profile = self._profile(weights)

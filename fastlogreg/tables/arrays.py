@@ -27,14 +27,14 @@ class MatrixFrame(Frame):
     def __init__(self, matrix: Any, y: Any, first_row: int = 0) -> None:
         self.matrix = _as_matrix(matrix)
         y = np.ravel(y) if np.shape(y)[1:] == (1,) else y
-        super().__init__({TARGET: np.broadcast_to(0, self.matrix.shape[0])}, first_row)
-        self._series = self.with_column(TARGET, y)._series
+        self._start([TARGET], self.matrix.shape[0], first_row)
+        self._columns[TARGET] = self._checked(TARGET, y)
 
     def screened(self) -> "Frame":
         """This frame with the column that marks rows with NaN."""
-        if _GAPS not in self._series:
+        if _GAPS not in self._columns:
             gaps = _incomplete(self.matrix, refuse_infinity=True, first_row=self.first_row)
-            self._series = self.with_column(_GAPS, np.where(gaps, np.nan, 0))._series
+            self._columns[_GAPS] = np.where(gaps, np.nan, 0)
         return self
 
 

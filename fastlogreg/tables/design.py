@@ -15,7 +15,7 @@ from .formula import Columns, Outline, outline_of
 from .frame import ColumnType, Frame, Labels, Level, as_frame, frames_of, listing
 from .survey import Survey, complete_rows, reference_for, refuse_damaged_numbers
 from .target import Target, index_of
-from .terms import Parts, Term, code_terms, dense_columns, sparse_block
+from .terms import Parts, Term, code_terms, dense_columns, joint_coding, sparse_block
 
 Unseen = Literal["error", "missing", "reference"]
 
@@ -219,10 +219,14 @@ class Design:
         n_rows = frame.n_rows if kept is None else int(kept.sum())
         return Rows(self.table(parts, n_rows), kept, None, int(strangers.sum()), parts)
 
+    @cached_property
+    def _coding(self) -> Any:
+        return joint_coding(self._sparse)
+
     def table(self, parts: Parts, n_rows: int) -> Table:
         """The table for these values of the factors."""
         has_sparse = self.n_dense < len(self.names)
-        sparse = sparse_block(self._sparse, parts, n_rows) if has_sparse else None
+        sparse = sparse_block(self._sparse, self._coding, parts, n_rows) if has_sparse else None
         return Table(dense_columns(self._dense, parts), sparse, self.names, n_rows)
 
     @property

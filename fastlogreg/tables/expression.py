@@ -253,14 +253,14 @@ def _holds(node: ast.AST, kind: Any, most: float | None = None) -> bool:
 
 def _operand(frame: Frame, name: str, kind: ColumnType, keep_integers: bool) -> Any:
     """A column as a Series of the type that it had in the fit, wide enough for arithmetic."""
-    series = frame.series(name)
     if kind == "time":
+        series = frame.series(name)
         return series if series.dtype.kind in "mM" else pd.to_datetime(series)
     if kind == "text":
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            return series
-        labels = frame.labels(name)
-        spell = str if type_of(series) != "number" else lambda x: str(x).removesuffix(".0")
+        if isinstance(frame.column(name).dtype, pd.CategoricalDtype):
+            return frame.series(name)
+        labels, is_numeric = frame.labels(name), type_of(frame.column(name)) == "number"
+        spell = (lambda x: str(x).removesuffix(".0")) if is_numeric else str
         return pd.Series(np.array([*map(spell, labels.levels), None], dtype=object)[labels.codes])
     numbers = frame.numbers(name)
     if kind == "boolean":

@@ -15,7 +15,7 @@ from .frame import (
     Frame,
     Labels,
     Level,
-    as_series,
+    as_column,
     pd,
     plain_level,
     to_labels,
@@ -68,7 +68,7 @@ class Factor:
         parts = {f"[{key}]": part for key, part in result.items()} if several else {"": result}
         if any(np.shape(part) != (frame.n_rows,) for part in parts.values()):
             raise ValueError(f"{self.name} does not give one value for each row.")
-        parts = {suffix: as_series(part) for suffix, part in parts.items()}
+        parts = {suffix: as_column(part) for suffix, part in parts.items()}
         if self.categorical is None:
             self.categorical = not several and type_of(parts[""]) == "text"
         if self.categorical and several:
@@ -76,7 +76,7 @@ class Factor:
         # `x > 1` is False where x is missing, but the row is still unknown.
         missing = np.zeros(frame.n_rows, dtype=bool)
         for column in [] if expression.handles_missing else self.columns:
-            missing |= frame.series(column).isna().to_numpy()
+            missing |= frame.missing(column)
         if self.categorical:
             labels = to_labels(parts[""])
             return Labels(np.where(missing, -1, labels.codes), labels.levels, labels.ordered)
@@ -122,7 +122,10 @@ class Factor:
         if (contrasts := self._contrasts(reduced)) is not None:
             return sp.csr_array(contrasts.get_coding_matrix(self.levels, sparse=True))
         width = len(self.levels or self.suffixes or ())
-        return sp.eye_array(width, format="csr")[:, int(reduced and self.levels is not None) :]
+        skipped = int(reduced and self.levels is not None)
+        columns = np.arange(width - skipped, dtype=np.int32)
+        starts = np.maximum(np.arange(width + 1, dtype=np.int32) - skipped, 0)
+        return sp.csr_array((np.ones(len(columns)), columns, starts), (width, len(columns)))
 
     @property
     def reference(self) -> int | None:

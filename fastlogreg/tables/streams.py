@@ -1,8 +1,8 @@
 """Tables too large to hold: chunks read again for each pass, or left on a cluster."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from ..sources.chunks import Chunks
@@ -11,44 +11,34 @@ from .frame import Frame
 
 Reader = Callable[[], Iterable[Any]]
 
-# Files whose columns take up to this are held, which is quicker; it peaks at twice the memory.
-HELD_BYTES = 2**29
+# Files whose columns are expected to take up to this are held, which is quicker.
+HELD_BYTES = 2**30
+_CELL_BYTES = {"number": 8, "text": 24}
+
+
+def is_large(n_rows: int, types: Mapping[str, str]) -> bool:
+    """Whether a file's columns of these types are better read anew for each pass."""
+    return n_rows * sum(_CELL_BYTES[type] for type in types.values()) > HELD_BYTES
 
 
 class Started:
-    """A reader whose first chunks, up to `n_bytes`, are at hand. Its next read goes on from them.
+    """A reader whose `first` chunk is at hand. Its next read goes on from there.
 
     With `once`, for text and iterators, that read is the only one: later ones use a spill.
     """
 
-    def __init__(self, read: Reader, n_bytes: float = 0, *, once: bool = False) -> None:
-        rest, self.head, self.is_whole = iter(read()), deque[Any](), True
-        for chunk in rest:
-            self.head.append(chunk)
-            n_bytes -= getattr(chunk, "nbytes", 1)
-            if n_bytes < 0:
-                self.is_whole = False
-                break
-        resumed = _resumed(self.head, rest)
-        self._read: Reader = read
-        self._next: Iterator[Any] | None = resumed
-        if once and not self.is_whole:
-            self._read, self._next = Spill(resumed).__iter__, None
+    def __init__(self, read: Reader, *, once: bool = False) -> None:
+        rest = iter(read())
+        self.first: Any = next(rest, None)
+        if self.first is None:
+            raise ValueError("The data has no rows.")
+        resumed = chain([self.first], rest)
+        self._read: Reader = Spill(resumed).__iter__ if once else read
+        self._next: Iterator[Any] | None = None if once else resumed
 
     def __call__(self) -> Iterable[Any]:
         resumed, self._next = self._next, None
         return self._read() if resumed is None else resumed
-
-
-def _resumed(head: deque[Any], rest: Iterator[Any]) -> Iterator[Any]:
-    while head:
-        yield head.popleft()
-    yield from rest
-
-
-def start_files(read: Reader, is_text: bool) -> Started:
-    """`read` gives Arrow batches."""
-    return Started(read, HELD_BYTES, once=is_text)
 
 
 @dataclass(frozen=True)

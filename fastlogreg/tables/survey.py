@@ -31,7 +31,10 @@ class LevelCounts:
 
     def add(self, labels: Labels, kept: np.ndarray | None) -> None:
         codes = labels.codes if kept is None else labels.codes[kept]
-        counts = np.bincount(codes, minlength=len(labels.levels)).tolist()
+        if len(labels.levels) == 2:  # many times quicker than bincount
+            counts = [len(codes) - (second := int(np.count_nonzero(codes))), second]
+        else:
+            counts = np.bincount(codes, minlength=len(labels.levels)).tolist()
         self.ordered |= labels.ordered
         for level, count in zip(labels.levels, counts, strict=True):
             if count or labels.ordered:
@@ -59,7 +62,7 @@ def complete_rows(
 
     Without `screen`, plain numeric predictors are trusted, which saves a read of the table.
     """
-    masks = [frame.series(name).isna().to_numpy() for name in required]
+    masks = [frame.missing(name) for name in required]
     for factor, value in values:
         if screen or factor.categorical or factor.column is None:
             masks.append(incomplete_rows(factor.name, value, frame, refuse_infinity=fitting))
@@ -78,7 +81,7 @@ class Survey:
     ) -> None:
         self.factors = [outline.target, *outline.factors]
         self.types: dict[str, ColumnType] = {
-            name: type_of(first.series(name)) for factor in self.factors for name in factor.columns
+            name: type_of(first.column(name)) for factor in self.factors for name in factor.columns
         }
         self.counts: dict[str, LevelCounts] = {}
         self.n_rows = self.n_dropped = 0
@@ -166,7 +169,7 @@ class Survey:
         if not self.n_dropped:
             return "The data has no rows."
         names = [*self.types, *self._required]
-        empty = [name for name in names if self._first.series(name).isna().all()]
+        empty = [name for name in names if self._first.missing(name).all()]
         cause = f" There are no values in {listing(empty)}." if empty else ""
         return f"Each of the {self.n_dropped:,} rows has a missing value.{cause}"
 

@@ -1,5 +1,6 @@
 """A term's model columns: how its categories are coded, and the products of its factors."""
 
+import copy
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -86,23 +87,30 @@ def dense_columns(terms: Sequence[Term], parts: Parts) -> list[np.ndarray]:
     return [x for term in terms for _, x in term.entries(parts) if x is not None]
 
 
-def sparse_block(terms: Sequence[Term], parts: Parts, n_rows: int) -> sp.csr_array:
-    """The columns of terms with a category: every row's cells, times the codings."""
-    entries = []
-    n_cells = 0
+def joint_coding(terms: Sequence[Term]) -> sp.csr_array:
+    """From the cells of all these terms, end to end, to their model columns."""
+    if len(terms) == 1:
+        return terms[0].coding
+    return sp.block_diag([term.coding for term in terms], format="csr")
+
+
+def sparse_block(
+    terms: Sequence[Term], coding: sp.csr_array, parts: Parts, n_rows: int
+) -> sp.csr_array:
+    """The columns of terms with a category: each row joins the rows of `coding` for its cells."""
+    entries, n_cells = [], 0
     for term in terms:
-        entries += [(n_cells, *entry) for entry in term.entries(parts)]
+        entries += [(n_cells + cell, value) for cell, value in term.entries(parts)]
         n_cells += term.coding.shape[0]
-    index = sp.get_index_dtype(maxval=max(n_rows * len(entries), n_cells))
-    cells = np.empty((n_rows, len(entries)), dtype=index)
-    values = np.empty((n_rows, len(entries)))
-    for k, (first_cell, cell, value) in enumerate(entries):
-        cells[:, k] = first_cell + cell
-        values[:, k] = 1.0 if value is None else value
-    starts = np.arange(n_rows + 1, dtype=index) * len(entries)
-    indicators = sp.csr_array((values.ravel(), cells.ravel(), starts), shape=(n_rows, n_cells))
-    coding = sp.block_diag([term.coding for term in terms], format="csr")
+    # SciPy counts the values in the type of these indices, and does not check that they fit.
+    most = n_rows * len(entries) * int(np.diff(coding.indptr).max())
+    coding, index = copy.copy(coding), sp.get_index_dtype(maxval=max(most, coding.nnz, n_cells))
     coding.indices, coding.indptr = coding.indices.astype(index), coding.indptr.astype(index)
-    block = indicators @ coding
+    picked = coding[np.column_stack([cell for cell, _ in entries]).ravel()]
+    if any(value is not None for _, value in entries):
+        values = np.column_stack([np.ones(n_rows) if x is None else x for _, x in entries])
+        picked.data *= np.repeat(values.ravel(), np.diff(picked.indptr))
+    starts = np.ascontiguousarray(picked.indptr[:: len(entries)])
+    block = sp.csr_array((picked.data, picked.indices, starts), (n_rows, coding.shape[1]))
     block.sort_indices()
     return block
