@@ -6,6 +6,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -101,7 +102,7 @@ class Blocks(Chunks):
 
     def _counted_heights(self) -> tuple[int, ...]:
         if math.isnan(sum(self._heights)):
-            self._heights = tuple(self.total(_height))
+            self._heights = tuple(self._fold(_height, add))
         return self._heights
 
     def _fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T:
@@ -148,7 +149,7 @@ def _to_csr(index: int, chunk: list[Any]) -> Any:
     return as_table(getattr(block, "to_scipy_sparse", lambda: block)()).sparse
 
 
-def _height(chunk: list[Any]) -> list[int]:
+def _height(index: int, chunk: list[Any]) -> list[int]:
     return [chunk[0].shape[0]]
 
 
