@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 
 from fastlogreg import LogisticRegression, LogisticRegressionCV, load, logit, save
+from fastlogreg.cli import main
+
+# Written by the release that introduced the format. Never make them anew: users have such files.
+VERSION_1 = Path(__file__).parent / "model_files" / "version_1"
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +65,21 @@ def test_estimators_predict_the_same_bits(data, path, estimator, target):
     np.testing.assert_array_equal(loaded.predict(X), estimator.predict(X), strict=True)
     with pytest.raises(ValueError, match="feature names"):
         loaded.predict(X[["b", "a"]])
+
+
+@pytest.mark.parametrize("name", ["logit", "estimator", "penalised"])
+def test_a_version_1_file_predicts_what_it_did(name, tmp_path):
+    file, rows, output = VERSION_1 / f"{name}.json", VERSION_1 / "rows.csv", tmp_path / "out.csv"
+    assert json.loads(file.read_text())["version"] == 1
+    model, table = load(file), pd.read_csv(rows)
+    if name == "estimator":
+        found = model.predict_proba(table[model.feature_names_in_])[:, 1]
+    else:
+        found = model.predict(table)
+    assert main(["predict", str(file), str(rows), "--output", str(output)]) == 0
+    # Another processor may round the last bit otherwise.
+    np.testing.assert_allclose(found, table[f"p_{name}"], rtol=1e-12)
+    np.testing.assert_allclose(pd.read_csv(output)["probability"], table[f"p_{name}"], rtol=1e-12)
 
 
 def test_a_parameter_that_json_cannot_hold_is_named(data, path):

@@ -16,14 +16,22 @@ from ..extras import require
 
 INTERRUPTED = 130
 
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
 # The library's messages advise Python callers; these are the flags that do the same.
 _ADVICE = {
     r"firth=True": "--firth",
     r"`(trials|offset)`": r"--\1",
     r"levels with C\((.*)\)": r"levels with --categorical \1",
     r"^The target .*(looks continuous|only one class).*": r"\g<0> Or pass --target for another.",
+    r"^The covariance of .* needs .*": r"\g<0> A fit with --C or --cv needs no covariance.",
     r"row (\d+) \(counting from 0\)": lambda match: f"data row {int(match[1]) + 1}",
 }
+
+
+def printable(text: str) -> str:
+    """Escape what a terminal would obey, since names and levels come from the user's files."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def in_flags(message: str) -> str:
@@ -82,4 +90,5 @@ def _command(name: str, owns_process: bool) -> Callable[[Any], None]:
 
 
 def _say(kind: str, message: Any) -> None:
-    print(f"fastlogreg: {kind}: {' '.join(in_flags(str(message)).splitlines())}", file=sys.stderr)
+    line = " ".join(in_flags(str(message)).splitlines())
+    print(f"fastlogreg: {kind}: {printable(line)}", file=sys.stderr)

@@ -10,6 +10,7 @@ import numpy as np
 from ..model_file import load
 from ..tables.files import open_files
 from ..tables.reading.scan import pa
+from . import printable
 from .reading import check_output, read_options
 from .scorers import Scored, score_files
 from .scores import Outcomes, decisions, describe
@@ -96,4 +97,4 @@ class Tally:
         ]
         if scores := self._scores():
             lines.append(f"Scores on {scores['n_rows']:,} labelled rows: {describe(scores)}.")
-        return "\n".join([*lines, *self._notes])
+        return printable("\n".join([*lines, *self._notes]))

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..inference.point import PointFit
 from ..tables.frame import listing
-from . import in_flags
+from . import in_flags, printable
 from .penalised import Search
 from .scores import Outcomes, describe
 from .settings import FitSettings
@@ -46,7 +46,7 @@ class Report:
     def as_text(self) -> str:
         model = self._model
         body = self._point_summary() if isinstance(model, PointFit) else in_flags(model.summary())
-        return "\n".join([*self._notes, body, *self._lines])
+        return printable("\n".join([*self._notes, body, *self._lines]))
 
     def _point_summary(self) -> str:
         model, how = self._model, self._model.settings

@@ -20,6 +20,7 @@ Solver = Literal["auto", "newton", "gd", "sgd", "adam", "rmsprop", "adagrad"]
 Files = Annotated[list[str], Argument(metavar="FILE...", help="Files, folders or patterns.")]
 Texts = list[str] | None
 
+_NOT_WRITTEN = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xls", ".xlsx", ".ods", ".json")
 _STEPPING = ("step", "decay", "reduction", "epochs", "start", "time_limit")
 # The flags that each solver takes, of those that not all do.
 _SOLVER_FLAGS = {
@@ -57,6 +58,7 @@ class Reading:
     json: Annotated[bool, Option("--json", help="Report as one JSON object.")] = False
 
     def __post_init__(self) -> None:
+        _check("names", all(map(str.strip, (self.names or "x").split(","))), "has an empty name")
         if self.separator is not None:
             self.separator = {"tab": "\t", r"\t": "\t", "space": " "}.get(
                 self.separator, self.separator
@@ -172,7 +174,7 @@ class Predicting:
     model: Annotated[Path, Argument(metavar="MODEL", help="From fit --save or fastlogreg.save.")]
     files: Files
     output: Annotated[
-        Path | None, Option(metavar="FILE", help="CSV or .parquet; by default standard output.")
+        Path | None, Option(metavar="FILE", help=".csv, .tsv or .parquet; else standard output.")
     ] = None
     threshold: Annotated[
         float | None, Option(metavar="P", help="Predict the event from this probability up (0.5).")
@@ -191,6 +193,8 @@ class PredictSettings(Reading, Predicting):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        suffix = "" if self.output is None else self.output.suffix.lower()
+        _check("output", suffix not in _NOT_WRITTEN, f"writes .csv, .tsv or .parquet, not {suffix}")
         _check(
             "threshold", self.threshold is None or 0 <= self.threshold <= 1, "must be from 0 to 1"
         )

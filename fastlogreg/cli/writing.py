@@ -1,4 +1,4 @@
-"""Predictions as CSV or Parquet, written a batch at a time."""
+"""Predictions as CSV, TSV or Parquet, written a batch at a time."""
 
 import csv
 import io
@@ -21,30 +21,30 @@ def write_batches(batches: Iterable[Any], path: Path | None) -> None:
     """There must be one batch at least. A file appears only when all of them are written."""
     batches = iter(batches)
     first = next(batches)
-    is_parquet = path is not None and path.suffix.lower() == ".parquet"
+    suffix = "" if path is None else path.suffix.lower()
     with nullcontext(sys.stdout.buffer) if path is None else replacing(path) as stream:
-        if is_parquet:
+        if suffix == ".parquet":
             with require("pyarrow.parquet", "files").ParquetWriter(stream, first.schema) as writer:
                 for batch in chain([first], batches):
                     writer.write_batch(batch)
             return
-        header = io.StringIO()
-        csv.writer(header, lineterminator="\n").writerow(
+        header, separator = io.StringIO(), "\t" if suffix == ".tsv" else ","
+        csv.writer(header, delimiter=separator, lineterminator="\n").writerow(
             _inert(pa.array(first.schema.names)).to_pylist()
         )
         stream.write(header.getvalue().encode())
         for batch in chain([first], batches):
-            _write_rows(batch, stream)
+            _write_rows(batch, stream, separator)
 
 
-def _write_rows(batch: Any, stream: IO[bytes]) -> None:
+def _write_rows(batch: Any, stream: IO[bytes], separator: str) -> None:
     library = require("pyarrow.csv", "files")
     columns = [_inert(column) if column.type == pa.string() else column for column in batch.columns]
     texts = (column.unique() for column in columns if column.type == pa.string())
     # Arrow quotes all text or none.
     quoted = any(pc.any(pc.match_substring_regex(text, '[",;\t\r\n]')).as_py() for text in texts)
     options = library.WriteOptions(
-        include_header=False, quoting_style="needed" if quoted else "none"
+        include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
     )
     library.write_csv(pa.record_batch(columns, names=batch.schema.names), stream, options)
 

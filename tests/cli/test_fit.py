@@ -234,6 +234,8 @@ def test_pictures(shell, data, flags, names):
         ("--save t.csv", "one of the inputs"),
         ("--save nowhere/m.json", "no folder"),
         ("--encoding klingon", "klingon"),
+        ("--names a,,b,c", "empty name"),
+        ("--skip 500", "below line 500"),
         ("--bogus", "--bogus"),
         ("absent.csv", "absent.csv"),
     ],
@@ -249,6 +251,16 @@ def test_levels_that_look_alike_are_refused(shell, data, spelling):
     data.to_csv("t.csv", index=False)
     assert f"'Rome' and '{spelling}'" in shell.error("fit", "t.csv")
     assert f"city[{spelling}]" in shell.ok("fit", "t.csv", "--categorical", "city", "--C", 1)
+
+
+def test_a_level_cannot_steer_the_terminal(shell, data):
+    data.replace("Rome", "Rome\x1b[2J").to_csv("t.csv", index=False)
+    assert r"city[T.Rome\x1b[2J]" in shell.ok("fit", "t.csv")
+
+
+def test_too_many_columns_for_standard_errors(shell):
+    Path("wide").write_text("1 1:1 1000000:1\n-1 2:1\n")
+    assert "--C" in shell.error("fit", "wide")
 
 
 def test_nearly_unique_text_is_refused(shell, data):

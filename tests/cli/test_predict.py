@@ -50,6 +50,14 @@ def test_standard_output_holds_the_predictions_alone(shell, data, model):
     assert "AUC" in shell.err
 
 
+def test_the_output_is_what_its_name_says(shell, model):
+    shell.ok("predict", "m.json", "t.csv", "--output", "out.tsv")
+    assert pd.read_table("out.tsv").equals(
+        pd.read_csv(io.StringIO(shell.ok("predict", "m.json", "t.csv")))
+    )
+    assert "not .xlsx" in shell.error("predict", "m.json", "t.csv", "--output", "out.xlsx")
+
+
 def test_a_row_for_every_row(shell, model):
     Path("new.csv").write_text("City,pay,age\nBonn,1,2\nRome,,3\n,,\nRome,9000,30\n")
     found = shell.predict("m.json", "new.csv")

@@ -61,6 +61,7 @@ SPELLINGS = {
     "sep line": "sep=;\n" + SEMICOLONS,
     "comments": "# exported\n" + CLEAN + "# end\n",
     "empty rows": CLEAN.replace("no\n", "no\n\n   \n,,,\n") + ",,,\n\n",
+    "joined files": CLEAN.replace("no\n", "no\nage,pay,city,y\n"),
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "padded cells": CLEAN.replace("Rome", " Rome\u00a0").replace("pay", "pay "),
     "decomposed accents": CLEAN.replace("ç", "c\u0327"),
@@ -117,6 +118,12 @@ def test_a_table_of_words_alone(saved):
     rows = "red,no\nblue,yes\nred,yes\nblue,no\n"
     assert list(read_table(saved("colour,y\n" + rows))) == ["colour", "y"]
     assert len(read_table(saved(rows))) == 4
+    assert len(read_table(saved(rows * 2))) == 8
+    joined = saved(("colour,y\n" + rows) * 2)
+    with pytest.raises(ValueError, match="--header"):
+        read_table(joined)
+    assert len(read_table(joined, header=True)) == 8
+    assert len(read_table(saved(("\ufeffcolour,y\n" + rows * LONG) * 2))) == 8 * LONG
 
 
 @pytest.mark.parametrize("text", [",a,y\n0,1.5,0\n1,2.5,1\n", '"a" "y"\n"1" 1.5 0\n"2" 2.5 1\n'])

@@ -25,7 +25,7 @@ class DelimitedFile:
         self.layout = find_layout(file.name, lines, whole, options, precedent)
         size = file.scannable.stat().st_size * (1 if file.compression == "none" else _PACKING)
         self.expected_rows = len(lines) if whole else size * len(lines) // sum(map(len, lines))
-        self.names, self.header = self.layout.names, self.layout.header
+        self.names, self.header = self.layout.names, bool(self.layout.header)
         self.row_names = self.names[:1] if self.layout.row_names else []
         self._samples = [self._sample(position) for position in range(len(self.names))]
 

@@ -27,7 +27,7 @@ class Layout:
     separator: str
     skip: int  # records above the first data row
     names: list[str]
-    header: bool
+    header: Row  # as the file spells it; empty if there is none
     row_names: bool  # the header leaves the first column unnamed, as pandas and R do
     fields: int  # the most that a row has, counting empty ones at its end
     sample: list[Row]
@@ -51,7 +51,7 @@ def find_layout(
         raise ValueError(f"{file} is not a table, or has an unclosed quote: {error}.") from None
     numbered = [(i, row) for i, row in enumerate(records) if i >= skip and any(row)]
     if not numbered:
-        raise ValueError(f"{file} is empty.")
+        raise ValueError(f"{file} is empty{f' below line {skip}' * bool(skip)}.")
     usual = _usual_length([row for _, row in numbered])
     if separator == WHITESPACE:
         numbered = [(i, _without_hash(row, usual)) for i, row in numbered]
@@ -74,10 +74,10 @@ def find_layout(
         separator,
         skip=numbered[top][0] + header,
         names=names,
-        header=header,
+        header=given[:width],
         row_names=header and options.names is None and given[0] in ("", "Unnamed: 0"),
         fields=max(len(names), *map(len, rows[top:])),
-        sample=[row for row in sample if len(row) >= len(names)],
+        sample=[row for row in sample if len(row) >= len(names) and row != given],
     )
 
 
@@ -178,8 +178,9 @@ def _find_top(
 
 def _looks_like_header(row: Row, below: list[Row], options: ReadOptions) -> bool | None:
     """True for words above columns of numbers, False for numbers there, None if in doubt."""
+    repeats, below = row in below, [other for other in below if other != row]
     if not below:
-        return not any(map(is_number, row))
+        return not any(map(is_number, row)) and not repeats
     missing = {*MISSING_NUMBER, *(value for _, value in options.na)}
     offset = max(len(below[0]) - len(row), 0) if _counts_rows([r[0] for r in below]) else 0
     columns = list(zip(*below, strict=True))[offset:]
@@ -199,7 +200,9 @@ def _looks_like_header(row: Row, below: list[Row], options: ReadOptions) -> bool
         else:
             words += 1
     if not numbers:
-        return words > 0 or 2 * recurring < text
+        if words or 2 * recurring >= text:
+            return words > 0
+        return None if repeats else True  # files joined with their headers, or a common row
     if _is_numbering(numbers):
         return True if words or odd_label else None
     return None if words or odd_label else False

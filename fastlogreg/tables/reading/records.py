@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import queries
+from .cells import is_number
 from .layout import WHITESPACE, WORD, Layout
 from .opening import LocalFile
-from .queries import sql
+from .queries import call, constant, duckdb, sql
 from .scan import Wanted
 
 DATA, TOTAL, NOTHING, EMPTY_CELLS, RAGGED = range(5)
@@ -40,7 +41,7 @@ class Scan:
         with queries.connect() as connection:
             rows = self._cells(connection)
             rows = rows.limit(1 << 62, start) if start else rows
-            yield from queries.stream(rows, [*values, sql(f"({self._kind()})::TINYINT")])
+            yield from queries.stream(rows, [*values, self._kind().cast("TINYINT")])
 
     def cells_of(self, record: int) -> list[str]:
         with queries.connect() as connection:
@@ -74,19 +75,29 @@ class Scan:
         words = rows.project(f"regexp_extract_all(c0, '{WORD}') AS words")
         return words.project(", ".join(f"""trim(words[{i + 1}], '"') AS c{i}""" for i in fields))
 
-    def _kind(self) -> str:
+    def _kind(self) -> Any:
         if self.plain:
-            return f"{DATA}" if 0 in self.plain else f"if({_IS_TOTAL}, {TOTAL}, {DATA})"
+            return sql(f"{DATA}" if 0 in self.plain else f"if({_IS_TOTAL}, {TOTAL}, {DATA})")
+        header = self.layout.header
+        if len(header) < 2 or all(is_number(name) for name in header if name):
+            return self._kind_by_shape()
+        # Files that were joined repeat their header, each perhaps after a byte-order mark.
+        is_header = call("suffix", queries.cell(0), constant(header[0]))  # the quick test first
+        for position, name in enumerate(header):
+            is_header &= call("trim", queries.cell(position), constant(" \ufeff")) == constant(name)
+        return duckdb.CaseExpression(is_header, constant(NOTHING)).otherwise(self._kind_by_shape())
+
+    def _kind_by_shape(self) -> Any:
         width = len(self.layout.names)
 
         def blank_from(first: int) -> str:
             cells = ", ".join(f"c{i}" for i in range(first, self.layout.fields + 1))
             return f"trim(concat({cells}), ' \t') = ''"
 
-        return f"""CASE
+        return sql(f"""CASE
             WHEN c{width - 1} IS NULL OR (c{width} IS NOT NULL AND NOT {blank_from(width)}) THEN
                 if(c0 LIKE '#%' OR c0 = '\x1a' OR {blank_from(0)}, {NOTHING}, {RAGGED})
             WHEN {_IS_TOTAL} THEN {TOTAL}
             WHEN c0 >= '!' THEN {DATA}
             WHEN NOT {blank_from(0)} THEN {DATA}
-            ELSE {EMPTY_CELLS} END"""
+            ELSE {EMPTY_CELLS} END""")
