@@ -43,6 +43,27 @@ def hostile_case(seed, most_rows=30_000):
     scores = X @ rng.normal(size=(d, n_classes)) * strength + rng.gumbel(size=(n, n_classes))
     y = (scores + rng.normal(size=n_classes) * rng.choice([0, 1, 4])).argmax(axis=1)
     y[:n_classes] = np.arange(n_classes)
+    return _posed(rng, X, y)
+
+
+def hostile_counts(seed):
+    """Like pixels or words: hundreds of coefficients, and columns from common to very rare.
+
+    The solver then starts from rough curvature, whose stopping rule is the hardest to trust.
+    """
+    rng = np.random.default_rng(seed)
+    n_classes = rng.choice([2, 2, 4, 10])
+    n, d = rng.integers(300, 2_000), rng.integers(200, 600) // n_classes
+    y = np.append(np.arange(n_classes), rng.integers(n_classes, size=n - n_classes))
+    effects = rng.normal(size=(n_classes, d)) * rng.choice([0.1, 0.5, 2])
+    shared = rng.normal(size=(n, 3)) @ rng.normal(size=(3, d)) / 2
+    X = rng.poisson(np.exp(np.minimum(rng.uniform(-7, 1, d) + effects[y] + shared, 4)))
+    return _posed(rng, X.astype(np.float64), y)
+
+
+def _posed(rng, X, y):
+    """Distort and store a table whose first rows hold each class, and choose settings for it."""
+    n, n_classes = len(y), y.max() + 1
     for _ in range(rng.integers(5)):
         _distort(rng, X)
     weights = None

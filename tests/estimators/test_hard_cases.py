@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit
-from sklearn.datasets import load_breast_cancer
+from sklearn import datasets
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlogreg import LogisticRegression
 from tests.estimators.samples import STORAGES, sample, weights_of
 from tests.exact import PROMISED_GAP, assert_optimal, gap_of, problem_of
-from tests.hostile import hostile_case
+from tests.hostile import hostile_case, hostile_counts
 
 HOSTILE_CASES = int(os.environ.get("FASTLOGREG_HOSTILE_CASES", 60))
 FEW_PASSES = 25
@@ -22,10 +22,18 @@ FEW_PASSES = 25
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
-def test_breast_cancer_unscaled(l1_ratio):
-    X, y = load_breast_cancer(return_X_y=True)
-    assert_optimal(LogisticRegression(l1_ratio=l1_ratio).fit(X, y), X, y)
+@pytest.mark.parametrize(("C", "l1_ratio"), [(1.0, 0.0), (1e4, 0.0), (1.0, 0.5), (1.0, 1.0)])
+@pytest.mark.parametrize("name", ["breast_cancer", "iris", "wine", "digits"])
+def test_bundled_sets_unscaled(name, C, l1_ratio):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    assert_optimal(LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("name", ["breast_cancer", "wine", "digits"])
+def test_bundled_sets_are_separable(name):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    with pytest.warns(ConvergenceWarning, match="separated"):
+        assert LogisticRegression(C=np.inf).fit(X, y).score(X, y) == 1
 
 
 @pytest.mark.parametrize("storage", ["C", "CSR"])
@@ -168,9 +176,13 @@ def test_separation_is_named_and_still_predicts():
     np.testing.assert_allclose(model.predict_proba(frame)[:, 1], limits, atol=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(HOSTILE_CASES))
-def test_convergence_is_never_claimed_falsely(seed):
-    X, y, weights, parameters = hostile_case(seed)
+@pytest.mark.parametrize(
+    ("make", "seed"),
+    [(hostile_case, seed) for seed in range(HOSTILE_CASES)]
+    + [(hostile_counts, seed) for seed in range(HOSTILE_CASES // 4)],
+)
+def test_convergence_is_never_claimed_falsely(make, seed):
+    X, y, weights, parameters = make(seed)
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always", ConvergenceWarning)
         model = LogisticRegression(**parameters).fit(X, y, weights)
