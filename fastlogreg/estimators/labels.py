@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
+from ..kernels.threads import Spans, map_pieces
+
+_BLOCK = 100_000  # labels; larger temporaries would leave the cache and be mapped afresh
 _GLIMPSE = 512  # labels from which the classes are guessed
 _FEW_CLASSES = 24  # up to here, a comparison for each class beats a sort
 
@@ -32,10 +35,10 @@ def encode(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     classes = np.unique(y[:: len(y) // _GLIMPSE + 1])
     if len(classes) <= _FEW_CLASSES:
         _check_classes(classes, y)
-        codes, known = _compare(y, classes)
-        if known.all():
+        codes, others = _compare(y, classes)
+        if not others:
             return classes, codes
-        classes = np.union1d(classes, y[~known])
+        classes = np.union1d(classes, np.concatenate(others))
     else:
         classes = np.unique(y)
     _check_classes(classes, y)
@@ -44,14 +47,26 @@ def encode(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, classes.searchsorted(y).astype(np.min_scalar_type(len(classes)))
 
 
-def _compare(y: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    codes, known = np.zeros(len(y), np.uint8), np.zeros(len(y), bool)
-    for code, label in enumerate(classes):
-        matches = y == label
-        known |= matches
-        if code:
-            codes += matches.view(np.uint8) * np.uint8(code)
-    return codes, known
+def _compare(y: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each row's place among `classes`, and any labels that are not among them."""
+    codes = np.empty(len(y), np.uint8)
+    others: list[np.ndarray] = []
+
+    def compare(spans: Spans) -> None:
+        for start, end in spans:
+            for first in range(start, end, _BLOCK):
+                labels = y[first : min(first + _BLOCK, end)]
+                known, places = labels == classes[0], codes[first : first + len(labels)]
+                places.fill(0)
+                for code in range(1, len(classes)):
+                    matches = labels == classes[code]
+                    known |= matches
+                    places += matches.view(np.uint8) * np.uint8(code)
+                if not known.all():
+                    others.append(np.unique(labels[~known]))
+
+    map_pieces(compare, len(y), 0.3 * len(classes))
+    return codes, others
 
 
 def _check_classes(classes: np.ndarray, y: np.ndarray) -> None:

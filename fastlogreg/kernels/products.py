@@ -12,6 +12,7 @@ from numba import types
 from numba.core import cgutils
 
 from .jit import intrinsic, routine
+from .raw import prefetch
 from .simd import I64, LANES, VECTOR, broadcast, load_at, pointer_to, shuffle, store_at
 
 PANEL = 3 * LANES  # with 4 outputs, 12 sums and 4 operands fill the 16 registers of AVX2
@@ -202,6 +203,9 @@ def add_gram(panels: np.ndarray, n_rows: int, out: np.ndarray, block: int) -> No
         for k in range(0, j + step, 4):
             factors = panels, start + k // PANEL * depth * PANEL + k % PANEL, PANEL
             into = out, (block * width + k) * width + j, width
+            for line in range(4):  # a large block is not in cache
+                for v in range(0, step, LANES):
+                    prefetch(np.int64(out.ctypes.data) + 8 * (into[1] + line * width + v))
             if step == PANEL:
                 _gram_panel(these, factors, into, n_rows)
             else:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .jit import inlined, routine
+from .products import PANEL
 from .raw import KINDS, prefetch, read, read_each, read_one
 from .simd import LANES, aligned_zeros, lane_numbers, load, padded, splat, store, where_less
 
@@ -69,7 +70,7 @@ def thread_tile(by_row: bool, width: int, n_outputs: int, stored: int = 0) -> Ti
             height = padded(min(max(_ROW_TILE_VALUES // (width + stored), least), 256))
         else:  # an odd number of vectors keeps a row out of a single cache set
             room = _COLUMN_TILE_VALUES // (width + n_outputs + 16 * stored)
-            height = padded(min(max(room, 64 if width > LANES else 16), 256)) | LANES
+            height = PANEL * (min(max(room // PANEL, 1 if n_outputs == 1 else 3), 9) | 1)
         shape = (height, width) if by_row else (width, height)
         _scratch.tile = Tile(
             by_row,
@@ -179,6 +180,27 @@ def _load_line(
 
 
 @routine
+def _load_by_column(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: int) -> None:
+    lines, values, height, chosen = rows.dense, tile.values, tile.height, rows.chosen
+    row, whole = row_number(chosen, first), count == height and _is_run(chosen, first, count)
+    for j in range(rows.n_dense):
+        step, kind = lines[j, STEP], lines[j, KIND]
+        if not (whole and step == lines[j, SIZE]):
+            _load_line(lines, j, chosen, first, count, centre[j], values)
+            continue
+        here = lines[j, ADDRESS] + step * row
+        three = here, here + step * LANES, here + 2 * step * LANES
+        for i in range(0, height, PANEL):
+            vectors = read_each(three, step * i, kind, LANES)
+            for v in range(3):
+                prefetch(three[v] + step * (i + height))
+                store(values, j * height + i + v * LANES, vectors[v] - centre[j])
+    for j in range(rows.n_dense, tile.width):
+        for i in range(0, count, LANES):
+            store(values, j * height + i, splat(-centre[j]))
+
+
+@routine
 def load_tile(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: int) -> None:
     """Load `count` rows from position `first`, and start their scores at their offsets.
 
@@ -188,11 +210,7 @@ def load_tile(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: int
     if tile.by_row:
         _load_by_row(rows, centre, tile, first, count)
     else:
-        for j in range(rows.n_dense):
-            _load_line(rows.dense, j, rows.chosen, first, count, centre[j], tile.values)
-        for j in range(rows.n_dense, tile.width):
-            for i in range(0, count, LANES):
-                store(tile.values, j * height + i, splat(-centre[j]))
+        _load_by_column(rows, centre, tile, first, count)
     for j in range(len(rows.targets)):
         _load_line(rows.targets, j, rows.chosen, first, count, 0.0, tile.targets)
     for k in range(tile.n_outputs):

@@ -1,6 +1,7 @@
 """Models of the Hessian, over flattened coefficients. Each includes the L2 term."""
 
 import numpy as np
+from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from ..sources.base import Form, whole_hessian
@@ -29,7 +30,14 @@ class Factor:
             jitter *= 10
 
     def solve(self, right: np.ndarray) -> np.ndarray:
-        return dpotrs(self.lower, right, 1)[0]
+        if right.ndim > 1:
+            return dpotrs(self.lower, right, 1)[0]
+        # For one vector, LAPACK's routine spends most of its time repacking the factor.
+        return dtrsv(self.lower, self.whiten(right), 1, 0, 1, 1)
+
+    def whiten(self, vector: np.ndarray) -> np.ndarray:
+        """`inverse(lower) @ vector`."""
+        return dtrsv(self.lower, vector, 1, 0, 1)
 
     @property
     def singular(self) -> bool:
@@ -67,6 +75,10 @@ class Curvature:
 
     def _solve(self, gradient: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+    def inverse_form(self, gradient: np.ndarray) -> float:
+        """`gradient @ solve(gradient)`."""
+        return float(gradient @ self.solve(gradient))
 
     def intercept_terms(self, places: np.ndarray) -> np.ndarray:
         """`U`, for the coefficients at `places`, where the model has a further term `U @ U.T`."""
@@ -126,6 +138,12 @@ class BlockCurvature(Curvature):
         if self.shape[0] > 1:
             step[self._pinned] = 0
         return step
+
+    def inverse_form(self, gradient: np.ndarray) -> float:
+        if self.complete and self.shape[0] > 1:
+            return super().inverse_form(gradient)
+        halves = map(Factor.whiten, self.factors, gradient.reshape(self.shape))
+        return float(sum(half @ half for half in halves))
 
     def hidden(self) -> float:
         """How far jitter may overstate some curvature, when outliers have inflated the diagonal."""

@@ -44,7 +44,7 @@ class Secants:
         work = model.solve(work)
         if self.pairs and model.scalable:
             _, change, curvature = self.pairs[-1]
-            work *= curvature / ddot(change, model.solve(change))
+            work *= curvature / model.inverse_form(change)
         elif model.noise:
             work *= 1 - model.noise  # the inverse of a sampled matrix is too large
         for step, change, curvature in self.pairs:

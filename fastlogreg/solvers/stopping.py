@@ -32,7 +32,7 @@ class Reach:
     def __init__(self, point: Point, spread: np.ndarray) -> None:
         assert point.request is not None
         self.importance, self.farthest = point.request.importance, point.sums.farthest
-        self.spread = spread
+        self.blocks, self.spread = point.sums.curvature, spread
 
     @cached_property
     def _extremes(self) -> np.ndarray:
@@ -41,8 +41,11 @@ class Reach:
 
     @cached_property
     def _typical(self) -> np.ndarray:
-        """Rare columns have no known spread, so they are taken at their extreme."""
-        return np.where(np.append(self.spread, 0) == 1, self._extremes, np.append(self.spread, 1))
+        """Rare columns have no known spread, so they are taken at the size of their non-zeros."""
+        assert self.blocks is not None
+        sizes = self.blocks.diagonal(0, 1, 2).sum(axis=0) / np.abs(self.blocks[:, -1].sum(axis=0))
+        rare = np.append(self.spread, 0) == 1
+        return np.where(rare, np.fmin(sizes, self._extremes), np.append(self.spread, 1))
 
     def bound(self, direction: np.ndarray) -> float:
         """For every row, by the Cauchy-Schwarz inequality."""
