@@ -25,6 +25,7 @@ LANES = 8 if "+avx512f" in _FEATURES else 4
 F64, I32, I64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 VECTOR = ir.VectorType(F64, LANES)
 _BITS = ir.VectorType(I64, LANES)
+_MARGIN = 16  # values in two cache lines, which processors fetch together
 _EXPONENT_SHIFTER = 2.0**52 + 1023  # adding it leaves a biased exponent in the low bits
 
 
@@ -48,18 +49,12 @@ def padded(size: int) -> int:
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+    """Zeros for one thread to add to: they start on a cache line, and share none with others."""
     size = math.prod(shape)
-    spare = written_zeros(size + 8)
-    skip = -spare.ctypes.data % 64 // 8
+    spare = np.empty(size + 3 * _MARGIN)
+    spare.fill(0.0)  # adding to `np.zeros` faults each fresh page twice, which stalls every thread
+    skip = _MARGIN + -spare.ctypes.data // 8 % _MARGIN
     return spare[skip : skip + size].reshape(shape)
-
-
-def written_zeros(*shape: int) -> np.ndarray:
-    """Adding to `np.zeros` faults each fresh page twice, and the second stalls every thread."""
-    zeros = np.empty(shape)
-    zeros.fill(0.0)
-    return zeros
 
 
 def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:

@@ -22,6 +22,7 @@ ADDRESS, STEP, KIND, SIZE = range(4)  # fields of a described line
 _ROW_TILE_VALUES = 1536  # fits L1; a larger tile leaves memory idle while it is computed
 _COLUMN_TILE_VALUES = 8192  # a smaller tile reads columns in runs too short to stream
 _LEAD_BYTES = 5000  # between a prefetch and its use; more would push the tile out of L1
+_CACHE_LINE = 64
 
 _ONES = np.ones(LANES)
 ONES = (_ONES.ctypes.data, 0, KINDS[_ONES.dtype], 0)  # an endless line of ones: adjacent, no step
@@ -189,11 +190,12 @@ def _load_by_column(rows: Rows, centre: np.ndarray, tile: Tile, first: int, coun
             _load_line(lines, j, chosen, first, count, centre[j], values)
             continue
         here = lines[j, ADDRESS] + step * row
+        for offset in range(0, step * height, _CACHE_LINE):
+            prefetch(here + 2 * step * height + offset)
         three = here, here + step * LANES, here + 2 * step * LANES
         for i in range(0, height, PANEL):
             vectors = read_each(three, step * i, kind, LANES)
             for v in range(3):
-                prefetch(three[v] + step * (i + height))
                 store(values, j * height + i + v * LANES, vectors[v] - centre[j])
     for j in range(rows.n_dense, tile.width):
         for i in range(0, count, LANES):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.curvature import Blocks, symmetrise
 from ..kernels.products import PANEL
-from ..kernels.simd import LANES, aligned_zeros, written_zeros
+from ..kernels.simd import LANES, aligned_zeros
 from . import costs
 from .base import Form, Request, Source
 from .table import Table
@@ -69,7 +69,7 @@ class Gathering:
         if self.form is None:
             return _NO_MOMENTS, _NO_BLOCKS
         if self.form is Form.DIAGONAL:
-            return (written_zeros(self.packed_size), written_zeros(self.packed_size)), _NO_BLOCKS
+            return (aligned_zeros(self.packed_size), aligned_zeros(self.packed_size)), _NO_BLOCKS
         n_blocks, width, n_sparse = len(self.shares), self.table.width, self.table.n_sparse
         n_panels = -(-width // PANEL)
         depth = min(max(_PANEL_VALUES // (n_blocks * n_panels * PANEL), 16), _DEEPEST) & -2
@@ -77,12 +77,12 @@ class Gathering:
             self.shares,
             self.rates,
             self.importance,
-            farthest=np.zeros(LANES),
-            waiting=np.zeros(n_blocks, np.int64),
+            farthest=aligned_zeros(LANES),
+            waiting=aligned_zeros(n_blocks).view(np.int64),
             panels=aligned_zeros(n_blocks, n_panels, depth, PANEL),
-            dense=written_zeros(n_blocks, width, width),
-            mixed=written_zeros(n_blocks, n_sparse, width) if n_sparse else _EMPTY_3D,
-            sparse=written_zeros(n_blocks, n_sparse, n_sparse) if n_sparse else _EMPTY_3D,
+            dense=aligned_zeros(n_blocks, width, width),
+            mixed=aligned_zeros(n_blocks, n_sparse, width) if n_sparse else _EMPTY_3D,
+            sparse=aligned_zeros(n_blocks, n_sparse, n_sparse) if n_sparse else _EMPTY_3D,
         )
 
     def results(self, moments: tuple[np.ndarray, np.ndarray], blocks: Blocks) -> list[np.ndarray]:

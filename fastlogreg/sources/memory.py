@@ -9,7 +9,7 @@ import numpy as np
 
 from ..kernels.curvature import GOLDEN
 from ..kernels.passes import sum_rows
-from ..kernels.simd import written_zeros
+from ..kernels.simd import aligned_zeros
 from ..kernels.threads import Spans, map_pieces
 from ..kernels.tiles import ONES, Rows, describe
 from . import costs
@@ -21,7 +21,6 @@ from .table import EVERY_ROW, Table, readable
 
 _LONGEST_RUN = 64  # adjacent rows are cheaper to read, but in sorted data they are alike
 _FEWEST_RUNS = 512
-_PADDING = 16  # keeps two threads' sums off one cache line
 _BLOCK_VALUES = 2**17  # of per-row results that NumPy works on at a time
 
 
@@ -135,7 +134,7 @@ class MemorySource(Source):
 
         def add_up(spans: Spans) -> list[Any]:
             tile = table.tile(n_outputs)
-            loss, gradient = 0.0, written_zeros(packed.size + _PADDING)[:-_PADDING]
+            loss, gradient = 0.0, aligned_zeros(packed.size)
             moments, blocks = gathering.new_sums()
             for first, last in spans:
                 loss += sum_rows(
