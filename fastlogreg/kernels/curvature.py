@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import kernel, routine
+from .jit import inlined, kernel, routine
 from .linear import Csr, Span, add_transposed, measure_rows, stored_range
 from .products import PANEL, add_gram
+from .raw import prefetch
 from .simd import (
     LANES,
     floor,
-    lane,
     lane_numbers,
     lanes_less,
     load,
@@ -29,6 +29,7 @@ from .tiles import WEIGHTS, Tile
 
 GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly over rows in any order or period
 _STAGGER = math.sqrt(2) - 1  # between blocks, so that each draws other rows
+_MASK_BITS = 64
 
 
 class Blocks(NamedTuple):
@@ -98,48 +99,57 @@ def _add_sparse_row(
         blocks.sparse[block, column, column] += 0.5 * value * sparse.values[a]
 
 
+@inlined
+def _add_row(
+    sparse: Csr | None, span: Span, tile: Tile, i: int, root: float, blocks: Blocks, block: int
+) -> None:
+    """Add row `i` of the tile, times `root`."""
+    height, width, panels, values = tile.height, tile.width, blocks.panels, tile.values
+    _, n_panels, depth, _ = panels.shape
+    row_at = (block * n_panels * depth + blocks.waiting[block]) * PANEL
+    at, left = row_at, PANEL
+    for j in range(0, width, LANES):
+        if tile.by_row:
+            store(panels, at, root * load(values, i * width + j))
+        else:
+            store(panels, at, root * load_strided(values, j * height + i, height))
+        prefetch(np.int64(panels.ctypes.data) + 8 * (at + PANEL))  # for the block's next row
+        at, left = at + LANES, left - LANES
+        if left == 0:
+            at, left = at + (depth - 1) * PANEL, PANEL
+    if sparse is not None:
+        _add_sparse_row(sparse, stored_range(sparse, span, i), root, blocks, block, row_at)
+    blocks.waiting[block] += 1
+    if blocks.waiting[block] == depth:
+        flush(blocks, block)
+
+
 @routine
 def add_blocks(sparse: Csr | None, span: Span, tile: Tile, blocks: Blocks) -> None:
     """Draw rows of the tile for each block, and add them."""
-    height, width, panels, values = tile.height, tile.width, blocks.panels, tile.values
-    _, n_panels, depth, _ = panels.shape
+    height, shares = tile.height, tile.shares
     measured = blocks.importance.size > 0
     if measured:
         measure_rows(sparse, span, tile, blocks.importance)
     farthest = load(blocks.farthest, 0)
-    for i in range(0, span.n_rows, LANES):
-        size = load(tile.scores, i) if measured else splat(1.0)
-        weight = load(tile.targets, WEIGHTS * height + i)
-        draw = (lane_numbers() + float(span.first + i + 1)) * GOLDEN
-        for block in range(len(blocks.rates)):
-            draw += _STAGGER
-            draw -= floor(draw)
-            c = weight * load(tile.shares, blocks.shares[block, 0] * height + i)
-            c *= load(tile.shares, blocks.shares[block, 1] * height + i)
-            farthest = where_less(0.0, c, where_less(farthest, size, size, farthest), farthest)
-            chance = c * size * blocks.rates[block]
-            drawn = lanes_less(draw, chance)  # an infinite rate gives NaN where c is 0
-            roots = c / where_less(chance, 1.0, chance, 1.0)
+    for block in range(len(blocks.rates)):
+        rate, first, second = blocks.rates[block], blocks.shares[block, 0], blocks.shares[block, 1]
+        for start in range(0, span.n_rows, _MASK_BITS):
+            drawn = 0  # a bit for each row, so that only one branch is unpredictable
+            for i in range(start, min(start + _MASK_BITS, span.n_rows), LANES):
+                size = load(tile.scores, i) if measured else splat(1.0)
+                c = load(tile.targets, WEIGHTS * height + i) * load(shares, first * height + i)
+                c *= load(shares, second * height + i)
+                farthest = where_less(0.0, c, where_less(farthest, size, size, farthest), farthest)
+                draw = (lane_numbers() + float(span.first + i + 1)) * GOLDEN + block * _STAGGER
+                # An infinite rate gives NaN, and so no draw, where c is 0.
+                drawn |= lanes_less(draw - floor(draw), c * size * rate) << (i - start)
             while drawn:
-                k = lowest_bit(drawn)
+                i = start + lowest_bit(drawn)
                 drawn &= drawn - 1
-                root = math.sqrt(lane(roots, k))
-                row_at = (block * n_panels * depth + blocks.waiting[block]) * PANEL
-                at, left = row_at, PANEL
-                for j in range(0, width, LANES):
-                    if tile.by_row:
-                        store(panels, at, root * load(values, (i + k) * width + j))
-                    else:
-                        store(panels, at, root * load_strided(values, j * height + i + k, height))
-                    at, left = at + LANES, left - LANES
-                    if left == 0:
-                        at, left = at + (depth - 1) * PANEL, PANEL
-                if sparse is not None:
-                    stored = stored_range(sparse, span, i + k)
-                    _add_sparse_row(sparse, stored, root, blocks, block, row_at)
-                blocks.waiting[block] += 1
-                if blocks.waiting[block] == depth:
-                    flush(blocks, block)
+                c = tile.targets[WEIGHTS, i] * shares[first, i] * shares[second, i]
+                chance = c * (tile.scores[0, i] if measured else 1.0) * rate
+                _add_row(sparse, span, tile, i, math.sqrt(c / min(chance, 1.0)), blocks, block)
     store(blocks.farthest, 0, farthest)
 
 

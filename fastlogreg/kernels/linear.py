@@ -120,9 +120,11 @@ def _sparse_transposed(
 def add_scores(sparse: Csr | None, span: Span, tile: Tile, coef: np.ndarray) -> None:
     """`tile.scores += coef @ X.T` for the loaded rows."""
     if tile.by_row:
-        dots(tile.values, span.n_rows, tile.width, coef, tile.n_outputs, tile.scores)
+        dots(tile.values, span.n_rows, tile.width, coef, tile.n_outputs, tile.scores, tile.ahead)
     else:
-        combinations(tile.values, tile.width, span.n_rows, coef, tile.n_outputs, tile.scores)
+        combinations(
+            tile.values, tile.width, span.n_rows, coef, tile.n_outputs, tile.scores, tile.ahead
+        )
     if sparse is not None:
         _sparse_times(sparse, span, tile, coef)
 
@@ -150,8 +152,8 @@ def add_transposed(
     """`out += tile.scores @ X` for the loaded rows. If `squared`, so are the sparse values."""
     lines = tile.values
     if tile.by_row:
-        combinations(lines, span.n_rows, tile.width, tile.scores, tile.n_outputs, out)
+        combinations(lines, span.n_rows, tile.width, tile.scores, tile.n_outputs, out, tile.ahead)
     else:
-        dots(lines, tile.width, span.n_rows, tile.scores, tile.n_outputs, out)
+        dots(lines, tile.width, span.n_rows, tile.scores, tile.n_outputs, out, tile.ahead)
     if sparse is not None:
         _sparse_transposed(sparse, span, tile, out, squared)

@@ -13,10 +13,12 @@ from numba.core import cgutils
 
 from .jit import intrinsic, routine
 from .raw import prefetch
+from .readahead import read_ahead
 from .simd import I64, LANES, VECTOR, broadcast, load_at, pointer_to, shuffle, store_at
 
 PANEL = 3 * LANES  # with 4 outputs, 12 sums and 4 operands fill the 16 registers of AVX2
 _DOT_OUTPUTS = 3 if LANES == 8 else 2  # AVX-512 has 32 registers
+_STRETCH, _LINES = 128, 32  # the most that a block takes between requests to read ahead
 
 
 class _Matrix:
@@ -139,18 +141,22 @@ def dots(
     factors: np.ndarray,
     n_outputs: int,
     out: np.ndarray,
+    ahead: np.ndarray,
 ) -> None:
     """`out[k, i] += lines[i] . factors[k]`. Sizes are rounded up to whole vectors."""
     out_stride, stride = lines.shape
     several = n_outputs - n_outputs % _DOT_OUTPUTS
     for i in range(0, n_lines, LANES):
-        these = lines, i * stride, stride
-        for k in range(0, several, _DOT_OUTPUTS):
-            into = out, k * out_stride + i, out_stride
-            _dot_several(these, (factors, k * stride, stride), into, length)
-        for k in range(several, n_outputs):
-            into = out, k * out_stride + i, out_stride
-            _dot_one(these, (factors, k * stride, stride), into, length)
+        for j in range(0, length, _STRETCH):
+            these, stretch = (lines, i * stride + j, stride), min(length - j, _STRETCH)
+            for k in range(0, several, _DOT_OUTPUTS):
+                read_ahead(ahead, _DOT_OUTPUTS * LANES * stretch)
+                into = out, k * out_stride + i, out_stride
+                _dot_several(these, (factors, k * stride + j, stride), into, stretch)
+            for k in range(several, n_outputs):
+                read_ahead(ahead, LANES * stretch)
+                into = out, k * out_stride + i, out_stride
+                _dot_one(these, (factors, k * stride + j, stride), into, stretch)
 
 
 @routine
@@ -161,30 +167,31 @@ def combinations(
     factors: np.ndarray,
     n_outputs: int,
     out: np.ndarray,
+    ahead: np.ndarray,
 ) -> None:
     """`out[k] += sum(factors[k, i] * lines[i])`. Sizes are rounded up to whole vectors."""
     factor_stride, stride = lines.shape
     n_lines = (n_lines + 3) & -4
-    j = 0
-    while j < length:
-        wide = j + PANEL - LANES < length
-        k = 0
-        while k < n_outputs:
-            these, into = (lines, j, stride), (out, k * stride + j, stride)
-            weights = factors, k * factor_stride, factor_stride
-            if k + 4 <= n_outputs:
-                if wide:
-                    _four_by_panel(these, weights, into, n_lines)
+    for i in range(0, n_lines, _LINES):
+        j, count = 0, min(n_lines - i, _LINES)
+        while j < length:
+            wide = j + PANEL - LANES < length
+            k, step = 0, PANEL if wide else LANES
+            while k < n_outputs:
+                these, into = (lines, i * stride + j, stride), (out, k * stride + j, stride)
+                weights = factors, k * factor_stride + i, factor_stride
+                outputs = 4 if k + 4 <= n_outputs else 1
+                read_ahead(ahead, outputs * count * step)
+                if outputs == 4 and wide:
+                    _four_by_panel(these, weights, into, count)
+                elif outputs == 4:
+                    _four_by_vector(these, weights, into, count)
+                elif wide:
+                    _one_by_panel(these, weights, into, count)
                 else:
-                    _four_by_vector(these, weights, into, n_lines)
-                k += 4
-            else:
-                if wide:
-                    _one_by_panel(these, weights, into, n_lines)
-                else:
-                    _one_by_vector(these, weights, into, n_lines)
-                k += 1
-        j += PANEL if wide else LANES
+                    _one_by_vector(these, weights, into, count)
+                k += outputs
+            j += step
 
 
 @routine

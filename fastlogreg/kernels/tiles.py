@@ -14,15 +14,15 @@ import numpy as np
 from .jit import inlined, routine
 from .products import PANEL
 from .raw import KINDS, prefetch, read, read_each, read_one
+from .readahead import CACHE_LINE, RUNS, begin_plan, empty_plan, read_ahead
 from .simd import LANES, aligned_zeros, lane_numbers, load, padded, splat, store, where_less
 
 LABELS, WEIGHTS, OFFSETS = range(3)  # lines of `Tile.targets`; there is an offset for each output
 ADDRESS, STEP, KIND, SIZE = range(4)  # fields of a described line
 
 _ROW_TILE_VALUES = 1536  # fits L1; a larger tile leaves memory idle while it is computed
-_COLUMN_TILE_VALUES = 8192  # a smaller tile reads columns in runs too short to stream
-_LEAD_BYTES = 5000  # between a prefetch and its use; more would push the tile out of L1
-_CACHE_LINE = 64
+_COLUMN_TILE_VALUES = 4096  # a smaller tile reads columns in runs too short to stream
+_STRETCH = 64  # columns that are loaded between requests to read ahead
 
 _ONES = np.ones(LANES)
 ONES = (_ONES.ctypes.data, 0, KINDS[_ONES.dtype], 0)  # an endless line of ones: adjacent, no step
@@ -49,6 +49,7 @@ class Tile(NamedTuple):
     scores: np.ndarray  # (n_outputs, height)
     shares: np.ndarray  # (2 * n_outputs, height): each p, then each 1 - p
     across: np.ndarray  # one value for each output of one row
+    ahead: np.ndarray  # the plan for reading the next tile
 
 
 def describe(lines: Iterable[np.ndarray]) -> list[tuple[int, ...]]:
@@ -83,6 +84,7 @@ def thread_tile(by_row: bool, width: int, n_outputs: int, stored: int = 0) -> Ti
             scores=aligned_zeros(n_outputs, height),
             shares=aligned_zeros(2 * n_outputs, height),
             across=aligned_zeros(padded(n_outputs)),
+            ahead=empty_plan(shape[0]),
         )
         _scratch.key = key
     return _scratch.tile
@@ -117,9 +119,25 @@ def _put(four: Any, centre: Any, values: np.ndarray, at: int) -> None:
 
 
 @inlined
-def _prefetch_each(four: Any, offset: int) -> None:
-    for i in range(4):
-        prefetch(four[i] + offset)
+def _plan_next(rows: Rows, tile: Tile, first: int, count: int) -> None:
+    """Plan to read the rows from position `first` while `count` rows are loaded and used."""
+    lines, chosen, plan, height = rows.dense, rows.chosen, tile.ahead, tile.height
+    row, step, n_runs = row_number(chosen, first), lines[0, STEP], 0
+    reach = row_number(chosen, first + height - 1) - row + 1
+    if tile.by_row:
+        n_runs, run_bytes = height, rows.n_dense * lines[0, SIZE]
+        if 0 < reach * step <= height * (run_bytes + CACHE_LINE):
+            n_runs, run_bytes = 1, reach * step
+        for i in range(n_runs):
+            plan[RUNS + i] = lines[0, ADDRESS] + step * row_number(chosen, first + i)
+    else:
+        n_runs = rows.n_dense if reach == height else 0  # scattered rows are left to `_load_line`
+        run_bytes = 0
+        for j in range(n_runs):
+            plan[RUNS + j] = lines[j, ADDRESS] + lines[j, STEP] * row
+            run_bytes = max(run_bytes, lines[j, SIZE] * height)
+    # A unit of work is one value loaded, or multiplied for one output in either product.
+    begin_plan(plan, n_runs, run_bytes, count * tile.width * (1 + 2 * tile.n_outputs))
 
 
 @routine
@@ -127,24 +145,21 @@ def _load_by_row(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: 
     address, step = rows.dense[0, ADDRESS], rows.dense[0, STEP]
     kind, size = rows.dense[0, KIND], rows.dense[0, SIZE]
     n_dense, width, chosen, values = rows.n_dense, tile.width, rows.chosen, tile.values
-    whole, lead = n_dense & -LANES, 4 + _LEAD_BYTES // (n_dense * size)
-    run = _is_run(chosen, first, count + lead)
+    whole, run = n_dense & -LANES, _is_run(chosen, first, count)
     # Four rows share each step of the loop. Those past `count` repeat the last, with no weight.
     for i in range(0, (count + LANES - 1) & -LANES, 4):
         if run and i + 4 <= count:
             a = address + step * row_number(chosen, first + i)
             here = a, a + step, a + 2 * step, a + 3 * step
-            a += step * lead
-            ahead = a, a + step, a + 2 * step, a + 3 * step
         else:
             here = _four_rows(address, step, chosen, first + i, first + count - 1)
-            ahead = _four_rows(address, step, chosen, first + i + lead, first + count + lead)
         for j in range(0, whole, LANES):
             _put(read_each(here, j * size, kind, LANES), load(centre, j), values, i * width + j)
-            _prefetch_each(ahead, j * size)
+            if (j + LANES) % _STRETCH == 0:
+                read_ahead(tile.ahead, 4 * _STRETCH)
         tails = read_each(here, whole * size, kind, n_dense - whole)
         _put(tails, load(centre, whole), values, i * width + whole)
-        _prefetch_each(ahead, whole * size)
+        read_ahead(tile.ahead, 4 * (width % _STRETCH))
 
 
 @routine
@@ -190,8 +205,7 @@ def _load_by_column(rows: Rows, centre: np.ndarray, tile: Tile, first: int, coun
             _load_line(lines, j, chosen, first, count, centre[j], values)
             continue
         here = lines[j, ADDRESS] + step * row
-        for offset in range(0, step * height, _CACHE_LINE):
-            prefetch(here + 2 * step * height + offset)
+        read_ahead(tile.ahead, height)
         three = here, here + step * LANES, here + 2 * step * LANES
         for i in range(0, height, PANEL):
             vectors = read_each(three, step * i, kind, LANES)
@@ -209,6 +223,8 @@ def load_tile(rows: Rows, centre: np.ndarray, tile: Tile, first: int, count: int
     `centre` has `width` values, with -1 for the intercept: columns past the last read as 0.
     """
     height = tile.height
+    read_ahead(tile.ahead, tile.values.size * 2 * tile.n_outputs)  # whatever is left
+    _plan_next(rows, tile, first + count, count)
     if tile.by_row:
         _load_by_row(rows, centre, tile, first, count)
     else:
