@@ -119,12 +119,11 @@ def _sparse_transposed(
 @routine
 def add_scores(sparse: Csr | None, span: Span, tile: Tile, coef: np.ndarray) -> None:
     """`tile.scores += coef @ X.T` for the loaded rows."""
+    lines = tile.values
     if tile.by_row:
-        dots(tile.values, span.n_rows, tile.width, coef, tile.n_outputs, tile.scores, tile.ahead)
+        dots(lines, span.n_rows, tile.width, coef, tile.n_outputs, tile.scores, tile.ahead)
     else:
-        combinations(
-            tile.values, tile.width, span.n_rows, coef, tile.n_outputs, tile.scores, tile.ahead
-        )
+        combinations(lines, tile.width, span.n_rows, coef, tile.n_outputs, tile.scores, tile.ahead)
     if sparse is not None:
         _sparse_times(sparse, span, tile, coef)
 
