@@ -1,7 +1,7 @@
-"""Time whole processes on a large CSV file, and --help: python -m benches.command_line
+"""Time whole processes on CSV files, and --help: python -m benches.command_line [--small]
 
-The rival reads the file with pandas and fits it with the fastest peer, at the loosest tolerance
-that brings it within 1e-6 of the optimum. Both are found first, by the race's method, in memory.
+The rival reads the file with pandas and fits it with a peer, at the loosest tolerance that brings
+it within 1e-6 of the optimum. The peer whose whole process is quickest counts.
 """
 
 import argparse
@@ -22,11 +22,11 @@ from .optimum import Judge
 from .peers import PEERS
 from .problem import Answer, Contest, Problem, fitted
 
-ROWS, SMALL_ROWS, COLUMNS, DECIMALS = 5_300_000, 20_000, 20, 6  # a gigabyte
+LONG, SHORT, COLUMNS, DECIMALS = 5_300_000, 1_500, 20, 6  # the long file is a gigabyte
 # No penalty to speak of, and a form that every peer takes.
 WEAK_C = 1e8
-CANDIDATES = "intelex", "lbfgs", "newton-cholesky", "glum"
-TUNING_ROWS = 500_000
+CANDIDATES = "lbfgs", "newton-cholesky", "intelex", "glum"
+TUNING_ROWS = 100_000
 FIT_TARGET, HELP_TARGET = 4, 0.5
 
 RIVAL = """
@@ -55,14 +55,14 @@ def best_of(repeats, *commands):
     return [(min(each), outputs[at]) for at, each in enumerate(times)]
 
 
-def fastest_peer(X, y):
-    problem = Problem(X[:TUNING_ROWS], y[:TUNING_ROWS], C=WEAK_C)
-    contest = Contest(problem, doors.ESTIMATOR, [PEERS[name] for name in CANDIDATES])
-    result = method.hold(contest, method.Result("peers", "peers"), lambda ours: 60)
-    report.log(result)
-    if result.peer is None:
-        sys.exit("No peer reached the optimum.")
-    return result.peer, result.peer_tol
+def rivals(problem, file, names):
+    """A command for each of these peers that is installed and reaches the optimum."""
+    problem = Problem(problem.X[:TUNING_ROWS], problem.y[:TUNING_ROWS], C=WEAK_C)
+    for name in names:
+        contest = Contest(problem, doors.ESTIMATOR, [PEERS[name]])
+        result = method.hold(contest, method.Result(name, name), lambda ours: 60)
+        if result.peer is not None:
+            yield name, ["-c", RIVAL.format(C=WEAK_C), file, name, str(result.peer_tol)]
 
 
 def gap(problem, output):
@@ -70,55 +70,46 @@ def gap(problem, output):
     return Judge(problem).gap(Answer(fitted(problem.C, coef, intercept)))
 
 
+def race_on_file(n_rows, names, repeats):
+    X, y = synthetic.gaussian(n_rows, COLUMNS)
+    problem = Problem(X.round(DECIMALS, out=X), y, C=np.inf)
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "table.csv"
+        csv.write_csv(pa.table({f"x{j + 1}": X[:, j] for j in range(COLUMNS)} | {"y": y}), file)
+        fit = ["-m", "fastlogreg", "fit", "--json", file]
+        commands = dict(rivals(problem, file, names))
+        _, *trials = best_of(1, fit, *commands.values())  # which also fills the JIT cache
+        _, peer = min(zip(trials, commands, strict=True))
+        (ours, our_output), (theirs, their_output) = best_of(repeats, fit, commands[peer])
+        title = f"fit, {n_rows:,} rows, {file.stat().st_size / 1e6:,.1f} MB"
+    our_gap, their_gap = gap(problem, our_output), gap(replace(problem, C=WEAK_C), their_output)
+    print(f"{title}: {our_gap:.0e} and {their_gap:.0e} from the optimum", file=sys.stderr)
+    if our_gap > method.OUR_GAP:
+        sys.exit("The command did not reach the optimum.")
+    return title, ours, f"pandas and {peer}", theirs, f"{theirs / ours:.2f}x"
+
+
+def race_help(repeats):
+    commands = ["-m", "fastlogreg", "--help"], ["-c", "import sklearn"]
+    (ours, _), (theirs, _) = best_of(repeats, *commands)
+    return "--help", ours, "import sklearn", theirs, f"{ours / theirs:.2f} of it"
+
+
 def main(argv=None):
     parser = argparse.ArgumentParser(prog="python -m benches.command_line", description=__doc__)
-    parser.add_argument("--small", action="store_true", help="a few megabytes, run once")
+    parser.add_argument("--small", action="store_true", help="the short file and one peer, once")
     small = parser.parse_args(argv).small
-    repeats = 1 if small else method.REPEATS
-    X, y = synthetic.gaussian(SMALL_ROWS if small else ROWS, COLUMNS)
-    X.round(DECIMALS, out=X)
-    peer, tol = fastest_peer(X, y)
-    with tempfile.TemporaryDirectory() as folder:
-        file, warm_up = Path(folder) / "table.csv", Path(folder) / "head.csv"
-        table = pa.table({f"x{j + 1}": X[:, j] for j in range(COLUMNS)} | {"y": y})
-        csv.write_csv(table, file)
-        csv.write_csv(table[:SMALL_ROWS], warm_up)
-        del table
-        fit = "-m", "fastlogreg", "fit", "--json"
-        best_of(1, [*fit, warm_up])  # fills the JIT cache
-        rival = "-c", RIVAL.format(C=WEAK_C), file, peer, str(tol)
-        (ours, our_output), (theirs, their_output) = best_of(repeats, [*fit, file], rival)
-        megabytes = file.stat().st_size / 1e6
-    (helped, _), (imported, _) = best_of(
-        repeats, ["-m", "fastlogreg", "--help"], ["-c", "import sklearn"]
-    )
-
-    problem = Problem(X, y, C=np.inf)
-    our_gap, their_gap = gap(problem, our_output), gap(replace(problem, C=WEAK_C), their_output)
+    repeats, names = (1, CANDIDATES[:1]) if small else (method.REPEATS, CANDIDATES)
     rows = [
-        (
-            f"fit, {megabytes:,.0f} MB of CSV",
-            ours,
-            f"pandas and {peer}",
-            theirs,
-            f"{theirs / ours:.2f}x",
-            f"{FIT_TARGET}x",
-        ),
-        (
-            "--help",
-            helped,
-            "import sklearn",
-            imported,
-            f"{helped / imported:.2f} of it",
-            f"under {HELP_TARGET}",
-        ),
+        (*race_help(repeats), f"under {HELP_TARGET}"),
+        (*race_on_file(SHORT, names, repeats), ""),
     ]
+    if not small:
+        rows.append((*race_on_file(LONG, names, repeats), f"{FIT_TARGET}x"))
     print(report.header(["command", "ours", "against", "time", "compared", "target"]))
     for name, taken, against, other, *notes in rows:
         print(report.line([name, report.duration(taken), against, report.duration(other), *notes]))
-    print(f"\nFrom the optimum: {our_gap:.0e} and {their_gap:.0e}. On {report.machine()}.")
-    if our_gap > method.OUR_GAP:
-        sys.exit("The command did not reach the optimum.")
+    print(f"\nOn {report.machine()}.")
 
 
 if __name__ == "__main__":

@@ -114,13 +114,14 @@ class FileTable:
             n_rows = end
         if not n_rows:
             raise ValueError(f"{self._parts[0].file.name} has no data rows.")
+        pd = require("pandas", "files")
         columns = {
             name: numbers[name][:n_rows]
             if name in numbers
-            else pa.chunked_array(texts[name]).to_pandas()
+            else pd.arrays.ArrowExtensionArray(pa.chunked_array(texts[name]))
             for name in batch.schema.names
         }
-        return require("pandas", "files").DataFrame(columns, copy=False)
+        return pd.DataFrame(columns, copy=False)
 
 
 def read_table(paths: Paths, columns: Iterable[str] | None = None, **options: Any) -> Any:

@@ -22,6 +22,8 @@ call = duckdb.FunctionExpression
 def connect() -> Any:
     connection = _database(os.getpid()).cursor()
     connection.execute("SET enable_progress_bar = false")
+    # With the default of 1 MB, its threads stand idle while a batch is being used.
+    connection.execute("SET streaming_buffer_size = '32MB'")
     return connection
 
 

@@ -14,6 +14,9 @@ from .scan import Wanted
 DATA, TOTAL, NOTHING, EMPTY_CELLS, RAGGED = range(5)
 TOTALS = ("total", "total:", "totals", "grand total", "sum")
 
+MAX_ROW_BYTES = 2_000_000
+_BUFFER_BYTES = 1 << 23  # a quarter of the default, which spends longer on fresh memory
+
 # Characters that no table holds: lines stay whole, and NULL means only "no such field".
 _NO_SEPARATOR, _NO_NULL = "\x1f", "\x1e"
 _IS_TOTAL = f"c0 >= 'G' AND lower(c0) IN {TOTALS}"
@@ -67,6 +70,8 @@ class Scan:
             na_values=[_NO_NULL],
             null_padding=not self.plain,
             parallel=self.parallel,
+            buffer_size=_BUFFER_BYTES,
+            max_line_size=MAX_ROW_BYTES,
             compression=self.file.compression,
             hive_partitioning=False,
         )
