@@ -13,7 +13,7 @@ from ..tables.arrays import TARGET, ArrayDesign, MatrixFrame
 from ..tables.design import Design
 from ..tables.files import ColumnType, FileTable, ReadOptions
 from ..tables.formula import Columns, Outline, outline_of
-from ..tables.frame import Frame, listing
+from ..tables.frame import Frame, listing, pd
 from ..tables.reading.cells import refuse_lookalikes, refuse_quantities
 from ..tables.reading.libsvm import is_libsvm, read_libsvm
 from ..tables.reading.opening import LocalFile
@@ -176,9 +176,9 @@ class Plan:
                 levels = [str(level) for level in labels.levels]
                 refuse_quantities(name, levels)
                 refuse_lookalikes(name, levels)
-        empty = [name for name in plain if _is_empty(frame.series(name))]
+        empty = [name for name in plain if _is_empty(frame, name)]
         for later in rest if empty else ():
-            if not (empty := [name for name in empty if _is_empty(later.series(name))]):
+            if not (empty := [name for name in empty if _is_empty(later, name)]):
                 break
         if empty and isinstance(self.model, Columns):
             features = [name for name in plain if name not in empty]
@@ -211,8 +211,8 @@ def _mentions(model: str | Columns, column: str) -> bool:
     return re.search(rf"(?<![\w.]){re.escape(column)}(?![\w.])", str(model)) is not None
 
 
-def _is_empty(series: Any) -> bool:
-    return bool(series.iloc[:1000].isna().all() and series.isna().all())
+def _is_empty(frame: Frame, name: str) -> bool:
+    return bool(pd.isna(frame.column(name)[:1000]).all() and frame.missing(name).all())
 
 
 def _libsvm_dataset(files: list[LocalFile], settings: FitSettings) -> Dataset:

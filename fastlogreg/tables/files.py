@@ -40,6 +40,7 @@ class FileTable:
         self.row_names: list[str] = first.row_names
         self.precedent = Precedent(first.names, first.header, first.decimal)
         self._parts = [first] + [_open_table(f, options, self.precedent) for f in files[1:]]
+        self._places = [_Places(part.file.name, part.names) for part in self._parts]
 
     @classmethod
     def open(cls, paths: Paths, **options: Any) -> "FileTable":
@@ -48,13 +49,16 @@ class FileTable:
         return cls(open_files(paths, settings), settings)
 
     def has(self, column: str) -> bool:
-        return all(_find(part.names, column) is not None for part in self._parts)
+        return all(places.find(column) is not None for places in self._places)
 
     def types(self, columns: Iterable[str] | None = None) -> dict[str, ColumnType]:
         """Each column's type, as the first file with values in it shows."""
 
         def type_of(column: str) -> ColumnType:
-            shown = (part.type_of(_position(part, column)) for part in self._parts)
+            shown = (
+                part.type_of(places[column])
+                for part, places in zip(self._parts, self._places, strict=True)
+            )
             return next((type for type in shown if type), "number")
 
         return {name: type_of(name) for name in (self.columns if columns is None else columns)}
@@ -74,9 +78,7 @@ class FileTable:
         types = self.types() if types is None else types
         columns: list[tuple[str, ReadAs]] = [*types.items()]
         columns += [(name, "verbatim") for name in verbatim]
-        plans = [
-            [(name, _position(part, name), type) for name, type in columns] for part in self._parts
-        ]
+        plans = [[(name, places[name], type) for name, type in columns] for places in self._places]
         for part, plan in zip(self._parts, plans, strict=True):
             yield from part.batches(plan, keep_empty_rows)
 
@@ -143,17 +145,22 @@ def _open_table(
     return DelimitedFile(file, options, precedent)
 
 
-def _find(names: list[str], column: str) -> int | None:
-    """By exact name, or else by the one name that differs only in case."""
-    if column in names:
-        return names.index(column)
-    alike = [at for at, name in enumerate(names) if name.casefold() == column.casefold()]
-    return alike[0] if len(alike) == 1 else None
+class _Places:
+    """Where a file has each column: by exact name, or else by the one that differs only in case."""
 
+    def __init__(self, file: str, names: list[str]) -> None:
+        self._file, self._names = file, names
+        self._exact = {name: at for at, name in enumerate(names)}
+        self._alike: dict[str, int | None] = {}
+        for at, name in enumerate(map(str.casefold, names)):
+            self._alike[name] = None if name in self._alike else at
 
-def _position(part: DelimitedFile | ParquetFile, column: str) -> int:
-    position = _find(part.names, column)
-    if position is None:
-        listed = ", ".join(part.names[:20]) + (", ..." if len(part.names) > 20 else "")
-        raise ValueError(f"{part.file.name} has no column {column!r}. Its columns are {listed}.")
-    return position
+    def find(self, column: str) -> int | None:
+        return self._exact.get(column, self._alike.get(column.casefold()))
+
+    def __getitem__(self, column: str) -> int:
+        position = self.find(column)
+        if position is None:
+            listed = ", ".join(self._names[:20]) + (", ..." if len(self._names) > 20 else "")
+            raise ValueError(f"{self._file} has no column {column!r}. Its columns are {listed}.")
+        return position

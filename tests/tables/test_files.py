@@ -276,6 +276,12 @@ def test_parquet_types(tmp_path):
         table.types()
 
 
+def test_thousands_of_columns(saved):
+    cells = [[f"g{j}" for j in range(3000)], [""] + ["1"] * 2999, map(str, range(3000))]
+    frame = read_table(saved("".join(",".join(row) + "\n" for row in cells)))
+    np.testing.assert_array_equal(frame, [[np.nan] + [1] * 2999, range(3000)])
+
+
 def test_names_are_never_sql(saved):
     frame = read_table(saved(""""a""); DROP x; --",b',c.d\n1,2,3\n"""), na=[(None, "');--")])
     assert frame.to_dict("list") == {'a"); DROP x; --': [1], "b'": [2], "c.d": [3]}

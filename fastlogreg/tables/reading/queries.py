@@ -1,6 +1,6 @@
 """The pieces of DuckDB queries that turn text into Arrow batches.
 
-No name or value from a user enters SQL text: columns go by position, values as constants.
+A user's words never become SQL: columns go by position, and values as DuckDB's own constants.
 """
 
 import functools
@@ -65,8 +65,9 @@ def parsed(column: Wanted) -> Any:
 
 
 def stream(relation: Any, expressions: Sequence[Any]) -> Iterator[Any]:
-    aliased = [expression.alias(f"v{i}") for i, expression in enumerate(expressions)]
-    yield from relation.project(*aliased).to_arrow_reader(batch_rows(len(expressions)))
+    # As one string: given many expressions, `project` takes time in the square of their number.
+    columns = ", ".join(f"{expression} AS v{i}" for i, expression in enumerate(expressions))
+    yield from relation.project(columns).to_arrow_reader(batch_rows(len(expressions)))
 
 
 def unreadable(file: str, error: Exception) -> ValueError:

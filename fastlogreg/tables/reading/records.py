@@ -14,6 +14,7 @@ from .scan import Wanted
 DATA, TOTAL, NOTHING, EMPTY_CELLS, RAGGED = range(5)
 TOTALS = ("total", "total:", "totals", "grand total", "sum")
 
+_TELLING_NAMES = 8  # enough of a header to know it again
 MAX_ROW_BYTES = 2_000_000
 _BUFFER_BYTES = 1 << 23  # a quarter of the default, which spends longer on fresh memory
 
@@ -83,7 +84,7 @@ class Scan:
     def _kind(self) -> Any:
         if self.plain:
             return sql(f"{DATA}" if 0 in self.plain else f"if({_IS_TOTAL}, {TOTAL}, {DATA})")
-        header = self.layout.header
+        header = self.layout.header[:_TELLING_NAMES]
         if len(header) < 2 or all(is_number(name) for name in header if name):
             return self._kind_by_shape()
         # Files that were joined repeat their header, each perhaps after a byte-order mark.
