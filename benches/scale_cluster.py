@@ -21,7 +21,8 @@ from fastlogreg.sources.cluster import Blocks
 from .method import OUR_GAP, PEER_GAP, REPEATS
 from .scale_data import columns_of, labels_of, summed_loss
 
-COLUMNS, BLOCKS = 50, 32  # 125 MB a block in float64, as Dask would choose
+COLUMNS = 50
+SHAPE, SMALL_SHAPE = (32, 312_500), (2, 30_000)  # blocks, and their rows: 125 MB, as Dask chooses
 PEER_TARGET, MEMORY_TARGET = 10, 2
 
 
@@ -39,15 +40,15 @@ def ours(X, y):
     return best_of(REPEATS, lambda: LogisticRegression().fit(X, y))
 
 
-def in_memory(height, dtype):
-    X, y = np.empty((BLOCKS, height, COLUMNS), dtype), np.empty((BLOCKS, height), np.int64)
-    for index in range(BLOCKS):
+def in_memory(n_blocks, height, dtype):
+    X, y = np.empty((n_blocks, height, COLUMNS), dtype), np.empty((n_blocks, height), np.int64)
+    for index in range(n_blocks):
         X[index] = columns_of(index, height, COLUMNS, dtype)
         y[index] = labels_of(index, X[index])
     return ours(X.reshape(-1, COLUMNS), y.ravel())
 
 
-def on_workers(height, dtype):
+def on_workers(n_blocks, height, dtype):
     def columns(block_id):
         return columns_of(block_id[0], height, COLUMNS, dtype)
 
@@ -55,7 +56,7 @@ def on_workers(height, dtype):
         return labels_of(block_id[0], block)
 
     X = da.map_blocks(
-        columns, chunks=((height,) * BLOCKS, (COLUMNS,)), meta=np.empty((0, 0), dtype)
+        columns, chunks=((height,) * n_blocks, (COLUMNS,)), meta=np.empty((0, 0), dtype)
     )
     y = X.map_blocks(labels, drop_axis=1, meta=np.empty(0, np.int64))
     X, y = dask.persist(X, y)
@@ -82,11 +83,11 @@ def dask_ml(X, y, gap, fewest, repeats):
     raise SystemExit("dask-ml did not reach the optimum.")
 
 
-def overheads():
+def overheads(n_blocks):
     """Seconds for a read of one trivial block, and for each further block."""
-    reads = (Blocks(da.arange(count, chunks=1)) for count in (1, 501))
+    reads = (Blocks(da.arange(count, chunks=1)) for count in (1, 1 + n_blocks))
     one, many = (best_of(REPEATS, partial(blocks.total, len))[0] for blocks in reads)
-    return one, (many - one) / 500
+    return one, (many - one) / n_blocks
 
 
 def main():
@@ -96,12 +97,12 @@ def main():
     parser.add_argument("--peer-repeats", type=int, default=REPEATS, help="0 leaves it out")
     parser.add_argument("--small", action="store_true", help="only check that it runs")
     options = parser.parse_args()
-    height = (64_000 if options.small else 10_000_000) // BLOCKS
-    alone, reference = in_memory(height, options.dtype)
-    print(f"{height * BLOCKS:,} x {COLUMNS} {options.dtype} in memory: {alone:.3f} s", flush=True)
+    shape = SMALL_SHAPE if options.small else SHAPE
+    alone, reference = in_memory(*shape, options.dtype)
+    print(f"{np.prod(shape):,} x {COLUMNS} {options.dtype} in memory: {alone:.3f} s", flush=True)
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster):
-        X, y = on_workers(height, options.dtype)
+        X, y = on_workers(*shape, options.dtype)
         seconds, model = ours(X, y)
         optimum = objective(X, y, reference)
 
@@ -115,7 +116,7 @@ def main():
         )
         if not abs(gap(model)) <= OUR_GAP:
             raise SystemExit("The fit differs from that in memory.")
-        read, block = overheads()
+        read, block = overheads(20 if options.small else 500)
         print(f"overhead: {1e3 * read:.0f} ms a read, {1e3 * block:.2f} ms a block", flush=True)
         if options.peer_repeats and find_spec("dask_ml"):
             repeats = 1 if options.small else options.peer_repeats

@@ -99,15 +99,24 @@ def _part(classes: np.ndarray, factors: np.ndarray | None, chunk: Chunk) -> Memo
     table, labels, weights, offsets = chunk
     if not table.n_rows:
         return MemorySource(table, np.empty(0), len(classes))
-    present, codes = encode(labels)
-    if not np.array_equal(present, classes):
-        if not np.isin(present, classes).all():
-            raise ValueError("The data changed during the fit: a later read gave a new label.")
-        codes = classes.searchsorted(present).astype(np.min_scalar_type(len(classes)))[codes]
+    codes = _codes(labels, classes)
     if factors is not None:
         weights = factors[codes] if weights is None else factors[codes] * weights
     offsets = checked_offsets(offsets, len(codes), 1 if len(classes) == 2 else len(classes))
     return MemorySource(table, codes, len(classes), weights, offsets)
+
+
+def _codes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each read finds them anew, so labels that are class numbers already are only checked."""
+    numbered = labels.dtype.kind in "iu" and classes.tolist() == list(range(len(classes)))
+    if numbered and 0 <= labels.min() <= labels.max() < len(classes):
+        return labels
+    present, codes = encode(labels)
+    if np.array_equal(present, classes):
+        return codes
+    if not np.isin(present, classes).all():
+        raise ValueError("The data changed during the fit: a later read gave a new label.")
+    return classes.searchsorted(present).astype(np.min_scalar_type(len(classes)))[codes]
 
 
 def _record_columns(estimator: Any, n_columns: int, names: tuple[Any, ...] | None) -> None:

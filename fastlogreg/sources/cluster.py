@@ -4,7 +4,8 @@ import copy
 import math
 import sys
 import uuid
-from collections.abc import Callable
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from operator import add
 from typing import Any
@@ -17,7 +18,7 @@ from .base import T
 from .chunks import Chunks, without_index
 from .table import as_table
 
-_FAN_IN = 8  # results that one task adds: more make a flatter tree, but wait in memory together
+_FAN_IN = 16  # results that one task adds: more make a flatter tree, but wait in memory together
 # Nanoseconds, as in `costs`.
 _ROUND_COST = 2e7  # to send a graph and hear back
 _TASK_COST = 1e6
@@ -45,10 +46,12 @@ class Blocks(Chunks):
     def __init__(self, X: Any, keep: bool = True) -> None:
         self._spec = require("dask.task_spec", "dask")
         self._get = require("dask.base", "dask").get_scheduler(collections=[X])
-        self._keep = keep and hasattr(getattr(self._get, "__self__", None), "persist")
+        owner = getattr(self._get, "__self__", None)
+        self._client = owner if keep and hasattr(owner, "persist") else None
         self.noun = "block" if _is_array(X) else "partition"
         self._graph, keys = self._tasks(X)
-        self._columns, self.n_chunks = [keys], len(keys)
+        self._keys, self.n_chunks = keys, len(keys)
+        self._inputs = [[self._spec.TaskRef(key)] for key in keys]  # for each chunk
         self._heights = X.chunks[0] if _is_array(X) else (math.nan,) * len(keys)
 
     def _tasks(self, collection: Any) -> tuple[dict[Any, Any], list[Any]]:
@@ -61,20 +64,21 @@ class Blocks(Chunks):
             blocks = whole_rows.to_delayed().ravel()
         graph, keys = dict(blocks[0].dask), [block.key for block in blocks]
         if _is_array(collection) and getattr(collection._meta, "format", "csr") != "csr":
-            keys = self._add(graph, "csr", _to_csr, [[key] for key in keys])
-        if self._keep:
+            keys = self._add(graph, "csr", _to_csr, [[self._spec.TaskRef(key)] for key in keys])
+        if self._client is not None:
             graph = dict(zip(keys, self._get(graph, keys, sync=False), strict=True))
         return graph, keys
 
     def _add(
         self, graph: dict[Any, Any], purpose: str, function: Any, inputs: list[Any], *axes: int
     ) -> list[Any]:
-        """Add the task `function(index, *values)` for each list of keys in `inputs`."""
+        """Add the task `function(*arguments)` for each list of arguments in `inputs`."""
         spec, name = self._spec, _new_name(purpose)
         keys = [(name, index, *axes) for index in range(len(inputs))]
-        graph[name] = spec.DataNode(name, function)  # sent once, however many tasks there are
-        for index, (key, needs) in enumerate(zip(keys, inputs, strict=True)):
-            graph[key] = spec.Task(key, _on_one_thread, *map(spec.TaskRef, [name, *needs]), index)
+        if len(inputs) > _FAN_IN:  # so it is sent once, but tasks must wait for it
+            graph[name], function = spec.DataNode(name, function), spec.TaskRef(name)
+        for key, arguments in zip(keys, inputs, strict=True):
+            graph[key] = spec.Task(key, _on_one_thread, function, *arguments)
         return keys
 
     def beside(self, values: Any, name: str) -> "Blocks":
@@ -85,9 +89,7 @@ class Blocks(Chunks):
         joined = copy.copy(self)
         if not is_dask(values):
             if np.ndim(values) == 0:
-                key = _new_name("constant")
-                joined._graph = self._graph | {key: self._spec.DataNode(key, values)}
-                joined._columns = [*self._columns, [key] * len(self._heights)]
+                joined._inputs = [[*chunk, values] for chunk in self._inputs]
                 return joined
             values = require("dask.array", "dask").from_array(np.asarray(values), -1, name=False)
         counted = _is_array(values) and not math.isnan(values.shape[0])
@@ -97,7 +99,8 @@ class Blocks(Chunks):
                 raise ValueError(f"X has {sum(heights)} rows, but {name} has {len(values)}.")
             values = values.rechunk({0: heights})
         graph, keys = self._tasks(values)
-        joined._graph, joined._columns = self._graph | graph, [*self._columns, keys]
+        joined._graph, references = self._graph | graph, map(self._spec.TaskRef, keys)
+        joined._inputs = [[*a, b] for a, b in zip(self._inputs, references, strict=True)]
         return joined
 
     def _counted_heights(self) -> tuple[int, ...]:
@@ -107,17 +110,39 @@ class Blocks(Chunks):
 
     def _fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T:
         """The tree depends on the number of blocks alone, so the bits depend on no worker."""
-        graph = dict(self._graph)
-        keys = self._add(graph, "read", function, list(zip(*self._columns, strict=True)))
-        while len(keys) > 1:
-            groups = [keys[at : at + _FAN_IN] for at in range(0, len(keys), _FAN_IN)]
-            keys = self._add(graph, "add", partial(_combined, combine), groups)
-        return self._get(graph, keys, num_workers=thread_count())[0]
+        graph, batches = dict(self._graph), self._batches()
+        inputs = [[batch, *(v for at in batch for v in self._inputs[at])] for batch in batches]
+        keys = self._add(graph, "read", partial(_each, function), inputs)
+        firsts = [batch[0] for batch in batches]
+        while True:
+            groups = defaultdict(list)
+            for first, key in zip(firsts, keys, strict=True):
+                groups[first // _FAN_IN].append(self._spec.TaskRef(key))
+            inputs = [[number, *members] for number, members in groups.items()]
+            keys = self._add(graph, "add", partial(_combined, combine), inputs)
+            firsts = list(groups)
+            if len(keys) == 1:
+                return self._get(graph, keys, num_workers=thread_count())[0][0]
+
+    def _batches(self) -> list[tuple[int, ...]]:
+        """The numbers of the blocks that each task reads, since a task costs as much as 10 MB.
+
+        They lie on one worker and go into one sum, and each thread is left two tasks or more.
+        """
+        if self._client is None:
+            return [(index,) for index in range(len(self._keys))]
+        holders, together = self._client.who_has([self._graph[k] for k in self._keys]), {}
+        most = max(len(self._keys) // (2 * sum(self._client.nthreads().values()) or 1), 1)
+        for index, key in enumerate(self._keys):
+            holder = min(holders.get(key) or [index])
+            together.setdefault((index // _FAN_IN, holder), []).append(index)
+        splits = ((blocks, math.ceil(len(blocks) / most)) for blocks in together.values())
+        return [tuple(blocks[at::count]) for blocks, count in splits for at in range(count)]
 
     def lazily(self, function: Callable[[Any], Any], like: Any) -> Any:
         """A Dask collection of `function(chunk)`. `like` is such a result, without rows."""
-        graph, inputs = dict(self._graph), list(zip(*self._columns, strict=True))
-        task = self._on_chunk(partial(without_index, function))
+        graph, inputs = dict(self._graph), [[at, *chunk] for at, chunk in enumerate(self._inputs)]
+        task = partial(_one, self._on_chunk(partial(without_index, function)))
         if not isinstance(like, np.ndarray):
             keys = self._add(graph, "predict", task, inputs)
             divisions = [None] * (len(keys) + 1)
@@ -136,22 +161,32 @@ def _counted(values: Any) -> Any:
     return values.copy().compute_chunk_sizes() if _is_array(values) else values.to_dask_array(True)
 
 
-def _on_one_thread(function: Callable[[int, Any], T], *arguments: Any) -> T:
+def _on_one_thread(function: Callable[..., T], *arguments: Any) -> T:
     """Dask already runs a task on each of a worker's cores."""
-    *values, index = arguments
     with use_threads(1), single_threaded_blas():
-        return function(index, values)
+        return function(*arguments)
 
 
-def _to_csr(index: int, chunk: list[Any]) -> Any:
+def _one(function: Callable[[int, Any], T], index: int, *values: Any) -> T:
+    return function(index, list(values))
+
+
+def _each(function: Callable[[int, Any], T], batch: Sequence[int], *values: Any) -> dict[int, T]:
+    """The result for each block, by its number. `values` holds their chunks, end to end."""
+    width = len(values) // len(batch)
+    chunks = (list(values[at : at + width]) for at in range(0, len(values), width))
+    return {index: function(index, chunk) for index, chunk in zip(batch, chunks, strict=True)}
+
+
+def _combined(combine: Callable[[T, T], T], number: int, *found: dict[int, T]) -> dict[int, T]:
+    results = ChainMap(*found)
+    return {number: reduce(combine, (results[index] for index in sorted(results)))}
+
+
+def _to_csr(block: Any) -> Any:
     """Of a SciPy matrix, or an array of the `sparse` package."""
-    block = chunk[0]
     return as_table(getattr(block, "to_scipy_sparse", lambda: block)()).sparse
 
 
 def _height(index: int, chunk: list[Any]) -> list[int]:
     return [chunk[0].shape[0]]
-
-
-def _combined(combine: Callable[[T, T], T], index: int, results: list[T]) -> T:
-    return reduce(combine, results)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -84,10 +85,19 @@ def test_blocks_are_computed_once_and_worked_on_there_with_one_thread(cluster, t
     assert places <= {(pid, 1) for pid in cluster.run(os.getpid).values()}
 
 
-def test_sums_form_a_tree_in_a_fixed_order():
-    found = Blocks(da.arange(20, chunks=1)).total(lambda chunk: str(chunk[0][0]), "({} {})".format)
-    assert found.replace("(", "").replace(")", "").split() == [str(i) for i in range(20)]
-    assert "((((((((0 1) 2) 3) 4) 5) 6) 7) (((((((8 9)" in found
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_sums_form_a_tree_that_no_worker_changes(request, on_cluster):
+    def joined(parts):
+        return reduce("({} {})".format, parts)
+
+    if on_cluster:
+        request.getfixturevalue("cluster")
+    blocks = Blocks(da.arange(40, chunks=1))
+    groups = range(16), range(16, 32), range(32, 40)
+    for _ in range(2):  # by the second read, the blocks have their places
+        assert blocks.total(lambda chunk: chunk[0][0], "({} {})".format) == joined(
+            map(joined, groups)
+        )
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")

@@ -150,9 +150,10 @@ def test_a_file_damaged_between_reads_is_named(table, tmp_path, reads, damage):
     for path in paths:
         table.to_parquet(path)
     fit = logit("y ~ b", paths)
-    paths[1].write_bytes(paths[1].read_bytes()[:-999]) if damage == "truncated" else paths[
-        1
-    ].unlink()
+    if damage == "truncated":
+        paths[1].write_bytes(paths[1].read_bytes()[:-999])
+    else:
+        paths[1].unlink()
     for read in fit.margins, lambda: logit("y ~ b", paths):
         with pytest.raises((ValueError, FileNotFoundError), match=r"second\.parquet"):
             read()
