@@ -15,8 +15,10 @@ _LINE_BYTES = 64
 
 @inlined
 def _prefetch_bytes(address: int, length: int) -> None:
-    for at in range(address & -_LINE_BYTES, address + length, _LINE_BYTES):
-        prefetch(at)
+    """The count of turns does not depend on alignment, so the loop's end is predicted."""
+    for offset in range(0, length, _LINE_BYTES):
+        prefetch(address + offset)
+    prefetch(address + length - 1)
 
 
 @inlined
@@ -30,7 +32,9 @@ def prefetch_row(rows: Rows, by_row: bool, sparse: Csr | None, soon: int, later:
     """Ask for row `soon`. A sparse row takes two steps, so ask where row `later` starts."""
     dense, targets = rows.dense, rows.targets
     if by_row:
-        _prefetch_bytes(dense[0, ADDRESS] + soon * dense[0, STEP], rows.n_dense * dense[0, SIZE])
+        # The masked read of a row's end waits for the memory under its unused lanes too.
+        length = ((rows.n_dense & -LANES) + LANES) * dense[0, SIZE]
+        _prefetch_bytes(dense[0, ADDRESS] + soon * dense[0, STEP], length)
     else:
         for j in range(rows.n_dense):
             prefetch(dense[j, ADDRESS] + soon * dense[j, STEP])
