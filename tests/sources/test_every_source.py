@@ -156,8 +156,7 @@ def test_a_sample_is_seeded_and_from_all_over(as_source):
 def test_the_solver_reaches_the_optimum(as_source, data, l2, l1):
     solution = solve(as_source(data), Penalty(l2, l1))
     assert solution.status is Status.CONVERGED
-    offset = 0.0 if data.offsets is None else data.offsets
-    problem = Problem(data.X, data.y, l2, l1, data.weights, offset)
+    problem = Problem(data.X, data.y, l2, l1, data.weights, data.offsets)
     assert problem.gap(solution.coef, solution.intercept) < 1e-8
 
 
