@@ -1,5 +1,7 @@
 """What both estimators do once they are fitted."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +24,16 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     intercept_: np.ndarray
     classes_: np.ndarray
     n_jobs: int | None
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that is refused or interrupted leaves the model as it was."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
 
     def _scores(self, X: Any, offset: Any, probabilities: bool = False) -> np.ndarray:
         if not hasattr(self, "coef_"):

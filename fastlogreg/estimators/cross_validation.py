@@ -102,7 +102,7 @@ class LogisticRegressionCV(LinearClassifier):
         check_common(self, EXACT_SOLVERS)
         options = solver_options(self.fit_intercept, self.tol, self.max_iter)
         Cs, ratios = self._grid()
-        with use_threads(self.n_jobs):
+        with self._all_or_nothing(), use_threads(self.n_jobs):
             source, self.classes_ = training_set(
                 X, y, sample_weight, offset, self.class_weight, self
             )

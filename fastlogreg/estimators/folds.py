@@ -1,5 +1,7 @@
 """Fitting and scoring on parts of a source, without copying its rows."""
 
+import copy
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -54,6 +56,17 @@ def with_offsets(estimator: LinearClassifier, offsets: Any) -> LinearClassifier:
     return model
 
 
+def _knowing(classes: np.ndarray, scorer: Any) -> Any:
+    """As in scikit-learn, a metric is told the classes, since held-out rows may lack one."""
+    if not hasattr(scorer, "_score_func"):  # a plain function
+        return scorer
+    takes = inspect.signature(scorer._score_func).parameters
+    known = {"labels": classes} | ({"pos_label": classes[1]} if len(classes) == 2 else {})
+    scorer = copy.copy(scorer)
+    scorer._kwargs = {name: known[name] for name in known if name in takes} | scorer._kwargs
+    return scorer
+
+
 def custom_scorer(
     scorer: Any, search: Any, data: tuple[Any, Any, Any], test: Any, parameters: dict[str, Any]
 ) -> Scorer:
@@ -66,7 +79,7 @@ def custom_scorer(
         for name, value in parameters.items()
         if np.shape(value)[:1] == (len(data[1]),)
     }
-    model = with_offsets(search, offsets)
+    model, scorer = with_offsets(search, offsets), _knowing(search.classes_, scorer)
 
     def score(fit: Solution) -> float:
         model.coef_, model.intercept_ = fit.coef, fit.intercept

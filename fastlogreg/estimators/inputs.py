@@ -138,10 +138,15 @@ def predict_scores(estimator: Any, X: Any, offset: Any, probabilities: bool) -> 
     return table.scores(coef, intercept, offsets=offsets, probabilities=probabilities)
 
 
-def fitted_coef(estimator: Any, n_columns: int) -> np.ndarray:
-    """`coef_` as a NumPy array, if it is for this many columns."""
+def dense_coef(estimator: Any) -> np.ndarray:
+    """`coef_` as a 2-D NumPy array. One that was set by hand may be 1-D."""
     coef = to_host(estimator.coef_)
-    coef = coef.toarray() if hasattr(coef, "toarray") else np.asarray(coef)
+    return np.array(coef.toarray() if hasattr(coef, "toarray") else coef, copy=None, ndmin=2)
+
+
+def fitted_coef(estimator: Any, n_columns: int) -> np.ndarray:
+    """`dense_coef`, if it is for this many columns."""
+    coef = dense_coef(estimator)
     if n_columns != coef.shape[1]:
         raise ValueError(
             f"X has {n_columns} features, but {type(estimator).__name__} is expecting "

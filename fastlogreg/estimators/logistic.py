@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from ..kernels.threads import use_threads
 from ..progress import progress_bar
@@ -18,7 +17,7 @@ from ..sources.device import to_host
 from . import stochastic
 from .classifier import LinearClassifier
 from .elsewhere import place_results
-from .inputs import training_set
+from .inputs import dense_coef, training_set
 from .outcome import warn_unless_converged
 from .settings import EXACT_SOLVERS, UNSET, PenaltyFamily, check_common, mixing, solver_options
 
@@ -115,7 +114,11 @@ class LogisticRegression(LinearClassifier):
         method: Any = solve
         if self.solver == "sgd":
             method = partial(stochastic.solve_stochastic, random_state=self.random_state)
-        with use_threads(self.n_jobs), progress_bar(bool(self.verbose), "steps") as advance:
+        with (
+            self._all_or_nothing(),
+            use_threads(self.n_jobs),
+            progress_bar(bool(self.verbose), "steps") as advance,
+        ):
             source, classes = training_set(X, y, sample_weight, offset, self.class_weight, self)
             solution = method(
                 source,
@@ -144,7 +147,7 @@ class LogisticRegression(LinearClassifier):
         check_common(self, SOLVERS)
         intercept = solver_options(self.fit_intercept, self.tol, self.max_iter)["intercept"]
         state = getattr(self, "_step_state", None) or new_state()
-        with use_threads(self.n_jobs):
+        with self._all_or_nothing(), use_threads(self.n_jobs):
             source, classes = stochastic.next_chunk(self, X, y, classes, sample_weight, offset)
             rng = stochastic.generator(self.random_state, state["rows"])
             start = self._last_coef(source)
@@ -168,8 +171,8 @@ class LogisticRegression(LinearClassifier):
         """The last coefficients, if there are any and they fit this problem."""
         if not hasattr(self, "coef_"):
             return None
-        coef = self.coef_.toarray() if sparse.issparse(self.coef_) else to_host(self.coef_)
-        if np.shape(coef) != (source.n_outputs, source.n_columns):
+        coef = dense_coef(self)
+        if coef.shape != (source.n_outputs, source.n_columns):
             return None
         return np.column_stack([coef, np.broadcast_to(to_host(self.intercept_), len(coef))])
 

@@ -11,7 +11,7 @@ from ..solvers.stochastic import solve_by_sgd
 from ..sources.base import Source
 from ..sources.device import to_host
 from ..sources.memory import MemorySource
-from .inputs import checked_table, weighted_source
+from .inputs import check_lengths, checked_table, fitted_coef, weighted_source
 from .labels import encode, label_array
 from .settings import require
 
@@ -42,11 +42,9 @@ def next_chunk(
     require(not isinstance(class_weight, str), "class_weight", class_weight, wanted)
     classes = _all_classes(to_host(estimator.classes_) if fitted else None, to_host(classes))
     y, table = label_array(to_host(y)), checked_table(to_host(X), estimator, reset=not fitted)
-    if fitted and table.n_columns != estimator.coef_.shape[1]:
-        raise ValueError(
-            f"X has {table.n_columns} features, but {type(estimator).__name__} is expecting "
-            f"{estimator.coef_.shape[1]} features as input."
-        )
+    check_lengths(table, y)
+    if fitted:
+        fitted_coef(estimator, table.n_columns)  # refuses another width
     present, codes = encode(y)
     places = {label: place for place, label in enumerate(classes.tolist())}
     if unknown := [label for label in present.tolist() if label not in places]:

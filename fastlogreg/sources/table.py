@@ -17,6 +17,9 @@ from .base import LARGEST_VALUE
 EVERY_ROW = np.empty(0, np.int64)
 _NO_TARGETS = np.array([ONES, ONES])
 _SCAN_VALUES = 2**20  # looked at together in the search for a bad cell
+# Each dtype of a sparse matrix's values and indices costs seconds of compilation. Up to this many
+# rows and stored values, it is copied to the usual dtypes instead, for at most 4 MB.
+_SMALL_SPARSE = 2**18
 
 
 def readable(array: Any, name: str = "X") -> np.ndarray:
@@ -60,8 +63,11 @@ def _checked_csr(matrix: Any) -> Csr:
             f"X is a damaged sparse matrix: index {matrix.indices[columns.argmax()]} "
             f"is out of range for {n_columns} columns."
         )
-    starts = starts.astype(matrix.indices.dtype, copy=False)
-    return Csr(_frozen(readable(matrix.data)), columns, _frozen(starts, unsigned))
+    values, starts = readable(matrix.data), starts.astype(matrix.indices.dtype, copy=False)
+    arrays = values, columns, _frozen(starts, unsigned)
+    if max(n_rows, len(values)) <= _SMALL_SPARSE and n_columns <= 2**32:
+        return Csr(*map(_frozen, map(np.asarray, arrays, ("f8", "u4", "u4"))))
+    return Csr(*map(_frozen, arrays))
 
 
 class Table:

@@ -192,4 +192,4 @@ def test_convergence_is_never_claimed_falsely(make, seed):
         with np.errstate(all="ignore"):
             assert gap_of(model, X, y, weights) < PROMISED_GAP
     else:
-        assert model.C == np.inf, "a penalised problem has an optimum, so the fit should find it"
+        assert np.isinf(model.C), "a penalised problem has an optimum, so the fit should find it"

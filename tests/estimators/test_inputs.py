@@ -1,14 +1,17 @@
 """Every kind of table gives one result, and bad input gets a message that names its cause."""
 
+import numba
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from sklearn import linear_model
 
 import fastlogreg
 from fastlogreg import LogisticRegression, LogisticRegressionCV, regularization_path
+from fastlogreg.sources.table import as_table
 from tests.estimators.samples import STORAGES, sample, weights_of
 
 X, y = sample(200, 4)
@@ -87,6 +90,37 @@ class TestFrames:
 def test_any_dtype(dtype, order):
     table = np.abs(X * 10).astype(dtype, order)
     assert_same_fit(table, table.astype(np.float64))
+
+
+@pytest.mark.parametrize("dtype", ["?", "i8", "f4"])
+def test_a_small_sparse_matrix_needs_no_kernels_of_its_own(dtype):
+    matrix = sparse.csr_array(np.abs(X * 10).astype(dtype))
+    matrix.indices, matrix.indptr = matrix.indices.astype("i8"), matrix.indptr.astype("i8")
+    assert numba.typeof(as_table(matrix).csr) == numba.typeof(as_table(sparse.csr_array(X)).csr)
+    assert_same_fit(matrix, sparse.csr_array(matrix.toarray().astype(np.float64)))
+
+
+def test_a_large_sparse_matrix_is_read_in_its_own_dtypes():
+    tall, labels = sample(50_000, 12)
+    plain = sparse.csr_array(np.rint(tall * 10))
+    matrix = plain.astype(np.int16)
+    matrix.indices, matrix.indptr = matrix.indices.astype("i8"), matrix.indptr.astype("i8")
+    values, columns, _ = as_table(matrix).csr
+    assert np.shares_memory(values, matrix.data)
+    assert np.shares_memory(columns, matrix.indices)
+    fits = (LogisticRegression().fit(each, labels) for each in (matrix, plain))
+    np.testing.assert_array_equal(*map(weights_of, fits))
+
+
+@pytest.mark.parametrize("intercept", [0.5, np.array([0.5])], ids=["number", "array"])
+def test_coefficients_set_by_hand(intercept):
+    ours, theirs = LogisticRegression(), linear_model.LogisticRegression()
+    for model in ours, theirs:
+        model.coef_, model.intercept_, model.classes_ = np.arange(4), intercept, np.array([3, 7])
+    for method in "decision_function", "predict_proba", "predict":
+        np.testing.assert_allclose(
+            getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-12, strict=True
+        )
 
 
 def test_views_lists_and_mapped_files(tmp_path):

@@ -84,6 +84,14 @@ def test_a_function_scores_the_folds_and_the_model():
     assert search.score(X, y) == scorer(search, X, y)
 
 
+@pytest.mark.parametrize("scoring", ["f1", "neg_brier_score", "average_precision"])
+def test_a_scorer_takes_the_second_class_as_the_event(scoring):
+    X, y = sample(240, 6)
+    search = LogisticRegressionCV(Cs=CS, cv=3, scoring=scoring, use_legacy_attributes=False)
+    expected = search.fit(X, y).scores_
+    np.testing.assert_array_equal(search.fit(X, np.array(["no", "yes"])[y]).scores_, expected)
+
+
 def test_a_row_drawn_twice_counts_twice():
     X, y = sample(240, 6)
     train = np.random.default_rng(0).integers(200, size=200)
@@ -93,7 +101,7 @@ def test_a_row_drawn_twice_counts_twice():
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
-@pytest.mark.parametrize("scoring", [None, "accuracy", "neg_log_loss"])
+@pytest.mark.parametrize("scoring", [None, "accuracy", "neg_log_loss", "neg_brier_score"])
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_class_that_is_missing_from_a_fold(n_classes, scoring):
     X, y = sample(120, 4)
