@@ -4,11 +4,12 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from ..sources.base import Form, whole_hessian
+from ..sources.base import Form, Request, whole_hessian
 from .objective import Objective, Point
 
 _JITTER = 1e-14  # of the diagonal: about the rounding error of a Hessian
 _SINGULAR = 1e3 * _JITTER  # a pivot this small is mostly rounding and jitter
+_UNRESOLVED = 1e-3  # of the diagonal: curvature this faint can escape a sample of rows
 _UNSEEN = 1e-3  # the curvature, in typical rows, that is assumed where none was found
 
 
@@ -92,17 +93,24 @@ def unseen_curvature(objective: Objective) -> np.ndarray:
 class BlockCurvature(Curvature):
     """One matrix for all coefficients, or one for each class."""
 
-    def __init__(self, objective: Objective, blocks: np.ndarray, form: Form) -> None:
+    def __init__(self, objective: Objective, blocks: np.ndarray, request: Request) -> None:
         super().__init__(objective)
         if not objective.intercept:
             blocks[:, -1, :] = blocks[:, :, -1] = 0
-        self.complete = form is objective.source.exact_form
+        self.complete = request.form is objective.source.exact_form
         self.blocks = whole_hessian(blocks, self.shape[0])[None] if self.complete else blocks
         self.diagonal = self.blocks.diagonal(0, 1, 2).reshape(self.shape).copy()
         self.crossed = blocks[:, -1]
+        if not self.complete:
+            assert request.importance is not None
+            expected = 1 / request.importance
+            shares = (self.diagonal / expected).mean(axis=1, keepdims=True)
+            self._floor = _UNRESOLVED * (np.clip(shares, 1e-9, 1) * expected).ravel()
 
     def penalise(self) -> None:
         super().penalise()
+        if not self.complete:
+            self.added = np.maximum(self.added, self._floor)
         self._factors: list[Factor] = []
 
     @property
@@ -196,7 +204,7 @@ def curvature_at(point: Point, objective: Objective) -> Curvature:
     if point.request.form is Form.DIAGONAL:
         model = DiagonalCurvature(objective, point.sums.curvature)
     else:
-        model = BlockCurvature(objective, point.sums.curvature, point.request.form)
+        model = BlockCurvature(objective, point.sums.curvature, point.request)
     model.noise = point.request.noise if model.complete else 0.0
     model.penalise()
     return model

@@ -66,15 +66,21 @@ class Descent:
         """Descend until the relative gap is under `tol`, or a step would gain under `enough`."""
         schedule = self.schedule
         judge = Judge(self.objective, min(tol, _EXACT_TOL) if schedule.small else tol)
-        iterations, overshot, stuck = 0.0, False, False
+        iterations, overshot, stuck, halved = 0.0, False, False, False
         while True:
             point, step = self.point, self._propose()
             judge.watch(step)
+            judge.can_prove = schedule.can_complete
             gain = judge.gains[-1]
             if enough:
                 status = Status.CONVERGED if gain < enough else None
             else:
                 status = judge.verdict(point, step, self.model, self.reach, stuck)
+            if status is None and judge.wants_proof and judge.can_prove:
+                schedule.complete()
+                self._restart(point.w)
+                stuck = False
+                continue
             if status is Status.CONVERGED and self.model.complete:  # a last step, for free
                 loss = point.sums.loss + (point.sums.gradient.ravel() @ step.direction) / 2
                 return Outcome(step.target, status, iterations + 1, loss)
@@ -84,7 +90,7 @@ class Descent:
                 direction = judge.separating if status is Status.SEPARATED else None
                 return Outcome(point.w, status, iterations, point.sums.loss, direction)
 
-            fresh = point.request is not None
+            fresh = point.request is not None and not halved
             iterations += (1 if fresh else _STALE_STEP) if self.model.complete else _ROUGH_STEP
             if judge.creeping:
                 self._restart(stride(self.objective, point, step))
@@ -101,6 +107,7 @@ class Descent:
                 continue
             trial, length = found
             overshot = length < 1 or step.slope_at(trial) > -0.3 * step.slope
+            halved = trial.value < point.value / 2  # near separation, that can go on for long
             if trial.request is not request:
                 trial = self.objective.at(trial.w, request)
             self._move_to(trial, point)

@@ -1,5 +1,6 @@
 """How far to go along a step. The whole of it nearly always serves, and costs one pass."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..sources.base import Request
 from .objective import Objective, Point
 
 _ARMIJO = 1e-4
+_STILL_STEEP = 0.9  # of the first slope: a shortened step that ends so steep was cut too far
 _ROUNDING = 1e-14  # of the objective
 _MOST_TRIALS = 40
 _LONGEST = 64.0
@@ -30,20 +32,31 @@ def backtrack(
 
     The first trial gathers `request`, and so do the others if `repeat`.
     """
-    length, w = 1.0, step.target
+    length, too_long, w = 1.0, 1.0, step.target
+    found: tuple[Point, float] | None = None
     for _ in range(_MOST_TRIALS):
         trial = objective.at(w, request)
         rise = trial.smooth - point.smooth + length * step.kinks
         slope = step.slope_at(trial)
         # The loss is convex, so a slope that still points down proves a fall too small to see.
-        if slope <= 0 or rise <= _ARMIJO * length * step.slope + _ROUNDING * point.value:
-            return trial, length
-        length *= _shrinkage(rise / length, step.slope, slope)
+        fell = slope <= 0 or rise <= _ARMIJO * length * step.slope + _ROUNDING * point.value
+        if fell and (found is None or slope <= 0 or trial.value < found[0].value):
+            found = trial, length
+            if slope > _STILL_STEEP * step.slope:
+                break
+        else:
+            too_long = length
+        if found is None:
+            length *= _shrinkage(rise / length, step.slope, slope)
+        elif too_long > 3 * found[1]:  # a kink halfway along had looked like a parabola
+            length = math.sqrt(too_long * found[1])
+        else:
+            break
         w = objective.terms.clip(point.w + length * step.direction)
         request = request if repeat else None
         if (w == point.w).all():
             break
-    return None
+    return found
 
 
 def _shrinkage(mean_slope: float, first: float, last: float) -> float:

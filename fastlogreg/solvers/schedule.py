@@ -17,6 +17,7 @@ from .objective import Objective
 # Costs are in nanoseconds, as in `sources.costs`.
 _STEP_COST = 60e3  # of Python in one step
 _SMALL = 6e5  # an exact Newton step this cheap is taken every time, down to rounding
+_MOMENT = 2e7
 _MOST_BYTES = 2**32  # for a Hessian that the fit could do without
 _FEWEST_DRAWN = 4  # rows a column; with fewer, a sampled Hessian is nearly singular
 _EVEN_SHARE = 0.5  # rows drawn evenly, for each one drawn for its sparse columns
@@ -107,6 +108,16 @@ class Schedule:
         else:
             return False
         return True
+
+    @property
+    def can_complete(self) -> bool:
+        """Whether complete curvature would take a moment, or less than the steps so far."""
+        form = self.source.exact_form
+        affordable = max(_MOMENT, self.objective.passes * self.pass_cost / 2)
+        return form in self._forms() and self._build_cost(form, self.drawn) < affordable
+
+    def complete(self) -> None:
+        self.form, self.steps_on_form = self.source.exact_form, 0
 
     def _better_form(self) -> Form | None:
         forms = self._forms()

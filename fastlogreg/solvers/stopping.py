@@ -24,6 +24,8 @@ _SEPARATION_GAIN = 1e-7  # in rows' weights: separated rows are by then fitted t
 _SURE_SEPARATION_GAIN = 1e-11
 _NO_HARM = 1e-6  # of a separating step's size
 _MOVEMENT_PASSES = 1
+_NEARLY = 1e3  # times the gap that is allowed: from here on, a rough model's steps are recorded
+_CALM_STEPS, _CALM_MARGIN = 3, 300
 
 
 class Reach:
@@ -65,13 +67,17 @@ class Judge:
         self.ratio = 0.0  # of the last predicted gain to the one before; 0 if there was none
         self.creeping = False  # whether scores still move far for a gain that no longer shows
         self.separating: np.ndarray | None = None
+        self.can_prove = False  # whether complete curvature is within reach, to judge the end by
+        self.wants_proof = False  # whether a rough model sees no more to gain
         self._suspicions = 0
+        self._decrements: list[float] = []
+        self._values: list[float] = []
 
     def watch(self, step: Step) -> None:
         gain = max(-step.slope / 2, 0.0)
         self.ratio = gain / self.gains[-1] if self.gains and self.gains[-1] else 0.0
         self.gains.append(gain)
-        self.creeping = False
+        self.creeping = self.wants_proof = False
 
     def e_folds(self, point: Point) -> float:
         """How far the gain has yet to fall, in powers of e."""
@@ -156,13 +162,23 @@ class Judge:
         objective = self.objective
         if point.value < _SEPARATION_GAIN * objective.mean_weight and self._separates(point, step):
             return Status.SEPARATED
-        if self.gains[-1] > allowed:
+        if self.gains[-1] > _NEARLY * allowed:
             return None
         residual = objective.terms.least_subgradient(point.w, point.gradient)
         if self._gap_bound(point, residual.reshape(objective.shape), model) <= allowed:
             return Status.CONVERGED
-        window = max(6, len(self.gains) // 5)
-        calm = stuck or (len(self.gains) > window and 10 * sum(self.gains[-window:]) <= allowed)
+        # Without the secants, which one bad step can make far too timid.
+        self._decrements.append(max(model.inverse_form(residual) / 2, self.gains[-1]))
+        self._values.append(point.value)
+        self.wants_proof = self._decrements[-1] <= allowed
+        if self.can_prove:
+            return None
+        # How far the model has understated the gap so far is a guide to how far it does now.
+        falls = np.array(self._values) - point.value - 100 * _AT_ROUNDING * point.value
+        understated = max(np.max(falls / np.maximum(self._decrements, 1e-300)), 1.0)
+        recent = max(self._decrements[-1 if stuck else -_CALM_STEPS :])
+        long_enough = stuck or len(self._decrements) > _CALM_STEPS
+        calm = long_enough and _CALM_MARGIN * understated * recent <= allowed
         return Status.CONVERGED if calm else None
 
     def _gap_bound(self, point: Point, residual: np.ndarray, model: Curvature) -> float:
