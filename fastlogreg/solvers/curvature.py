@@ -10,6 +10,7 @@ from .objective import Objective, Point
 _JITTER = 1e-14  # of the diagonal: about the rounding error of a Hessian
 _SINGULAR = 1e3 * _JITTER  # a pivot this small is mostly rounding and jitter
 _UNRESOLVED = 1e-3  # of the diagonal: curvature this faint can escape a sample of rows
+_SHORTEST = 0.1  # of a complete model's own step
 _UNSEEN = 1e-3  # the curvature, in typical rows, that is assumed where none was found
 
 
@@ -59,6 +60,10 @@ class Curvature:
     def scalable(self) -> bool:
         """Whether the last step tells the model's scale better than its own making does."""
         return not self.complete or self.noise > 0.03
+
+    def limit_scale(self, lengthening: float) -> float:
+        """A sample that is singular in one direction must not shorten the step in all."""
+        return max(lengthening, _SHORTEST) if self.complete else lengthening
 
     def __init__(self, objective: Objective) -> None:
         self.objective, self.shape = objective, objective.shape

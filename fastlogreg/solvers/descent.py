@@ -1,6 +1,6 @@
 """The one driver loop: propose a step from the curvature model, judge it, take it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,14 @@ from .line_search import Step, backtrack, stride
 from .objective import Objective, Point
 from .penalty import Penalty
 from .schedule import Schedule
-from .secants import Secants
+from .secants import Secant, Secants, quasi_newton_step
 from .status import Status
 from .stopping import Judge, Reach
 
 # An iteration is a Newton step. Cheaper steps count for less, like those inside Newton-CG.
 _STALE_STEP, _ROUGH_STEP = 1 / 4, 1 / 64
 _EXACT_TOL = 1e-14  # a Newton step from here ends at rounding
+_DISAGREEMENT = 30  # times the allowed gap: what a stale or sampled Hessian may overstate
 _FAR_GAIN = 0.005  # of the objective: a step that gains more will change the curvature
 
 
@@ -68,7 +69,7 @@ class Descent:
         judge = Judge(self.objective, min(tol, _EXACT_TOL) if schedule.small else tol)
         iterations, overshot, stuck, halved = 0.0, False, False, False
         while True:
-            point, step = self.point, self._propose()
+            point, step = self.point, self._propose(self.secants.pairs)
             judge.watch(step)
             judge.can_prove = schedule.can_complete
             gain = judge.gains[-1]
@@ -81,6 +82,13 @@ class Descent:
                 self._restart(point.w)
                 stuck = False
                 continue
+            if status is Status.CONVERGED and not enough and self._too_timid(judge.allowed):
+                schedule.improve()
+                self._restart(point.w)
+                iterations += 1
+                if iterations < max_iterations:
+                    continue
+                status = Status.ITERATION_LIMIT
             if status is Status.CONVERGED and self.model.complete:  # a last step, for free
                 loss = point.sums.loss + (point.sums.gradient.ravel() @ step.direction) / 2
                 return Outcome(step.target, status, iterations + 1, loss)
@@ -113,18 +121,27 @@ class Descent:
             self._move_to(trial, point)
             self.report(trial.value)
 
-    def _propose(self) -> Step:
+    def _propose(self, pairs: Sequence[Secant]) -> Step:
         point, terms = self.point, self.objective.terms
         if terms.smooth:
-            direction, kinks = self.secants.direction(self.model, point.gradient), 0.0
+            direction, kinks = quasi_newton_step(self.model, pairs, point.gradient), 0.0
             target = point.w + direction
         else:
             from .proximal import proximal_target  # its kernel need not load for smooth fits
 
-            target = proximal_target(self.model, self.secants, point)
+            target = proximal_target(self.model, pairs, point)
             direction = target - point.w
             kinks = float(terms.l1 @ (np.abs(target) - np.abs(point.w)))
         return Step(direction, target, kinks, float(point.gradient @ direction) + kinks)
+
+    def _too_timid(self, allowed: float) -> bool:
+        """Whether the Hessian alone sees much to gain. Secants of a wild step can hide that."""
+        model = self.model
+        if not (self.secants.pairs and model.complete):
+            return False
+        if self.objective.terms.smooth and not model.noise:  # exact, and never rescaled
+            return False
+        return not -self._propose(()).slope / 2 < _DISAGREEMENT * allowed
 
     def _reaches_far(self, step: Step) -> bool:
         return self.model.complete and self.reach.of_one_column(step.direction) > 0.3

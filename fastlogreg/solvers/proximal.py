@@ -4,39 +4,47 @@ Coordinate descent finds which coefficients are zero or at a bound. Where correl
 crawl, Newton steps on the others finish the job.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..kernels.coordinates import Costs, Quadratic, sweep
 from ..kernels.simd import padded
 from .curvature import Curvature, Factor
 from .objective import Point
-from .secants import Secants
+from .secants import Secant
 
 _MOST_ROUNDS = 20
 _FACE_STEPS = 10  # in a row, while each runs into a kink or a bound
 _SWEEPS = 12  # between Newton steps, which cost about as much
-_EXACT, _ROUGH = 1e-10, 1e-3  # the last sweep's share of the fall, for complete and other models
+_EXACT, _ROUGH = 1e-10, 1e-3  # the last sweep's share of the fall, near the optimum and far away
+_WILD = 10  # times the objective: a model that promises so much is singular
+_RESOLVED = 1e-13  # of the diagonal: fainter curvature along a step is rounding
 
 
 class _Model:
     """The corrected curvature model, over the coefficients at `places`."""
 
-    def __init__(self, model: Curvature, secants: Secants, places: np.ndarray) -> None:
+    def __init__(self, model: Curvature, secants: Sequence[Secant], places: np.ndarray) -> None:
         self.blocks, self.places, self.added = model.blocks, places, model.added[places]
+        self.diagonal = self.added.copy()
+        if self.blocks.size:
+            self.diagonal += self.blocks.diagonal(0, 1, 2).ravel()[places]
         terms = model.intercept_terms(places)
         self.rank = terms.shape[1]
-        self.low_rank = np.zeros((padded(self.rank + 2 * len(secants.pairs)), len(places)))
+        self.low_rank = np.zeros((padded(self.rank + 2 * len(secants)), len(places)))
         self.low_rank[: self.rank] = terms.T
         self.signs = np.ones(len(self.low_rank))
         self.scale = 1.0  # the model is this times what is stored
-        pairs = [(step[places], change[places], product) for step, change, product in secants.pairs]
+        pairs = [(step[places], change[places], product) for step, change, product in secants]
         if pairs and model.scalable:
             step, change, product = pairs[-1]
             moved = np.flatnonzero(step)
-            self.scale = change[moved] @ self.solve(moved, change[moved]) / product
+            modelled = change[moved] @ self.solve(moved, change[moved])
+            self.scale = 1 / model.limit_scale(product / modelled)
         for step, change, product in pairs:  # the BFGS updates, unrolled
             image = self.times(step)
-            if (modelled := step @ image) > 0:
+            if (modelled := step @ image) > _RESOLVED * (step**2 @ self.diagonal):
                 self.low_rank[self.rank] = change / np.sqrt(product * self.scale)
                 self.low_rank[self.rank + 1] = image / np.sqrt(modelled)
                 self.signs[self.rank + 1] = -1
@@ -72,10 +80,7 @@ class _Model:
         return sides[0] - np.linalg.lstsq(core, low_rank @ sides[0])[0] @ sides[1:]
 
     def for_kernel(self) -> Quadratic:
-        diagonal = self.added.copy()
-        if self.blocks.size:
-            diagonal += self.blocks.diagonal(0, 1, 2).ravel()[self.places]
-        diagonal = np.maximum(diagonal + self.signs @ self.low_rank**2, 1e-12 * diagonal)
+        diagonal = np.maximum(self.diagonal + self.signs @ self.low_rank**2, 1e-12 * self.diagonal)
         low_rank = np.ascontiguousarray(self.low_rank.T)
         return Quadratic(self.blocks, self.places, self.added, low_rank, self.signs, diagonal)
 
@@ -103,13 +108,13 @@ def _newton_on_face(model: _Model, costs: Costs, w: np.ndarray) -> tuple[np.ndar
     return w, False
 
 
-def proximal_target(curvature: Curvature, secants: Secants, point: Point) -> np.ndarray:
+def proximal_target(curvature: Curvature, secants: Sequence[Secant], point: Point) -> np.ndarray:
     """The coefficients that minimise the model about `point`."""
     terms = curvature.objective.terms
     considered = np.ones(terms.shape, bool)
     if not curvature.blocks.size:  # among millions of columns, most are plainly staying at zero
         considered = ((point.w != 0) | (np.abs(point.gradient) >= terms.l1)).reshape(terms.shape)
-        for pair in secants.pairs:
+        for pair in secants:
             considered |= pair.step.reshape(terms.shape) != 0
     considered[:, -1] = curvature.objective.intercept
     places = np.flatnonzero(considered)
@@ -122,21 +127,31 @@ def proximal_target(curvature: Curvature, secants: Secants, point: Point) -> np.
         terms.lower[places],
         terms.upper[places],
     )
-    tolerance = _EXACT if curvature.complete else _ROUGH
 
     def levelled(w: np.ndarray) -> np.ndarray:
         whole = point.w.copy()
         whole[places] = w
         return terms.level(whole)
 
-    w, fallen = costs.origin.copy(), 0.0
-    for _ in range(_MOST_ROUNDS if curvature.complete else 2):
+    def fall_to(w: np.ndarray) -> float:
         step = w - costs.origin
+        kinks = costs.l1 @ (np.abs(w) - np.abs(costs.origin))
+        return -float(step @ (costs.gradient + model.times(step) / 2) + kinks)
+
+    def tolerance(fallen: float) -> float:
+        """A step that gains much will be followed by others, so it need not be exact."""
+        if not curvature.complete:
+            return _ROUGH
+        return min(max(1e-2 * fallen * model.scale / point.value, _EXACT), _ROUGH)
+
+    w, best, fallen = costs.origin.copy(), costs.origin, 0.0
+    for _ in range(_MOST_ROUNDS if curvature.complete else 2):
+        step, before = w - costs.origin, fallen
         products = model.by_blocks(step), model.signs * (model.low_rank @ step)
         for _ in range(_SWEEPS):
             fall = sweep(quadratic, costs, w, *products)
             fallen += fall
-            if not fall > tolerance * fallen:
+            if fall <= tolerance(fallen) * fallen:
                 return levelled(w)
         if curvature.complete:  # no other model knows that levelling is free
             w = levelled(w)[places]
@@ -144,4 +159,10 @@ def proximal_target(curvature: Curvature, secants: Secants, point: Point) -> np.
             w, blocked = _newton_on_face(model, costs, w)
             if not blocked:
                 break
-    return levelled(w)
+        fallen = fall_to(w)
+        if not before < fallen < np.inf:  # rounding has taken over
+            break
+        best = w.copy()
+        if fallen - before < 100 * tolerance(fallen) * fallen or fallen > _WILD * point.value:
+            break
+    return levelled(best)

@@ -22,6 +22,7 @@ _MOST_BYTES = 2**32  # for a Hessian that the fit could do without
 _FEWEST_DRAWN = 4  # rows a column; with fewer, a sampled Hessian is nearly singular
 _EVEN_SHARE = 0.5  # rows drawn evenly, for each one drawn for its sparse columns
 _E_FOLDS = 14  # by which a fit cuts its distance from the optimum
+_FACE_SOLVES = 2  # factorings that a step under L1 or bounds costs
 _BUILDS = 2.5  # of the curvature in a typical fit
 _CLASS_PASSES, _DENSE_DIAGONAL_PASSES, _SPARSE_DIAGONAL_PASSES = 30, 80, 40  # in a typical fit
 
@@ -32,6 +33,9 @@ class Schedule:
         source, (n_outputs, self.size) = self.source, objective.shape
         self.pass_cost = source.n_rows * (costs.row_cost(source) + source.read_cost)
         self.pass_cost += _STEP_COST + 15 * n_outputs * self.size
+        self.step_cost = self.pass_cost  # on complete curvature
+        if not objective.terms.smooth:
+            self.step_cost += _FACE_SOLVES * costs.factor_cost(n_outputs * self.size)
         self.form, self.drawn = source.exact_form, math.inf  # rows drawn, for each output
         self.small = self.pass_cost + self._build_cost(self.form, math.inf) < _SMALL
         self.age = self.steps_on_form = self.slow_builds = 0
@@ -69,7 +73,7 @@ class Schedule:
 
     def _complete_fit_cost(self, drawn: float) -> float:
         passes = _E_FOLDS / math.log(drawn / self.size)
-        return passes * self.pass_cost + _BUILDS * self._build_cost(self.source.exact_form, drawn)
+        return passes * self.step_cost + _BUILDS * self._build_cost(self.source.exact_form, drawn)
 
     def _fit_cost(self, form: Form) -> float:
         if form is self.source.exact_form:
@@ -95,8 +99,9 @@ class Schedule:
 
     @property
     def price(self) -> float:
-        """Of gathering the curvature, in passes."""
-        return 0.0 if self.small else self._build_cost(self.form, self._drawn_now) / self.pass_cost
+        """Of gathering the curvature, in steps."""
+        step_cost = self.step_cost if self.form is self.source.exact_form else self.pass_cost
+        return 0.0 if self.small else self._build_cost(self.form, self._drawn_now) / step_cost
 
     def improve(self) -> bool:
         """Move to better curvature, if there is any."""

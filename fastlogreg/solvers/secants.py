@@ -1,6 +1,7 @@
 """L-BFGS: correcting a curvature model by how the gradient changed over recent steps."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,18 +36,21 @@ class Secants:
         for step, change, _ in pairs:
             self.add(step, change + l2_change * step)
 
-    def direction(self, model: Curvature, gradient: np.ndarray) -> np.ndarray:
-        """The quasi-Newton step, by the two-loop recursion."""
-        work, weights = -gradient, []
-        for step, change, curvature in reversed(self.pairs):
-            weights.append(ddot(step, work) / curvature)
-            work = daxpy(change, work, a=-weights[-1])
-        work = model.solve(work)
-        if self.pairs and model.scalable:
-            _, change, curvature = self.pairs[-1]
-            work *= curvature / model.inverse_form(change)
-        elif model.noise:
-            work *= 1 - model.noise  # the inverse of a sampled matrix is too large
-        for step, change, curvature in self.pairs:
-            work = daxpy(step, work, a=weights.pop() - ddot(change, work) / curvature)
-        return work
+
+def quasi_newton_step(
+    model: Curvature, pairs: Sequence[Secant], gradient: np.ndarray
+) -> np.ndarray:
+    """By the two-loop recursion."""
+    work, weights = -gradient, []
+    for step, change, curvature in reversed(pairs):
+        weights.append(ddot(step, work) / curvature)
+        work = daxpy(change, work, a=-weights[-1])
+    work = model.solve(work)
+    if pairs and model.scalable:
+        _, change, curvature = pairs[-1]
+        work *= model.limit_scale(curvature / model.inverse_form(change))
+    elif model.noise:
+        work *= 1 - model.noise  # the inverse of a sampled matrix is too large
+    for step, change, curvature in pairs:
+        work = daxpy(step, work, a=weights.pop() - ddot(change, work) / curvature)
+    return work

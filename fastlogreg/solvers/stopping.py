@@ -65,6 +65,7 @@ class Judge:
         self.objective, self.tol = objective, tol
         self.gains: list[float] = []
         self.ratio = 0.0  # of the last predicted gain to the one before; 0 if there was none
+        self.allowed = 0.0  # the gap that no check may exceed, at the last verdict
         self.creeping = False  # whether scores still move far for a gain that no longer shows
         self.separating: np.ndarray | None = None
         self.can_prove = False  # whether complete curvature is within reach, to judge the end by
@@ -89,13 +90,13 @@ class Judge:
         """None means go on. If `stuck`, rounding allows no further step."""
         gain = self.gains[-1]
         tol = max(self.tol, 1e-9) if stuck or self._stagnant() else self.tol
-        allowed = tol * point.value
+        allowed, self.allowed = tol * point.value, max(tol, 1e-9) * point.value
         if not model.complete:
             return self._rough_verdict(point, step, model, allowed, stuck)
         assert isinstance(model, BlockCurvature)
         trusted = 0 < self.ratio < 0.05  # else the model may be some way off
         small = gain * (1 if trusted else 5) <= allowed
-        small = small and gain * model.hidden() <= max(tol, 1e-9) * point.value
+        small = small and gain * model.hidden() <= self.allowed
         tiny = gain < _SEPARATION_GAIN * self.objective.mean_weight and self.ratio > 0.1
         if not (small or tiny):
             return None
