@@ -87,6 +87,15 @@ def test_compression_and_odd_names(saved, name, pack):
     assert_clean(read_table(saved(pack(CLEAN.encode()), name)))
 
 
+@pytest.mark.parametrize("separator", [", ", " ,", " , "])
+@pytest.mark.parametrize("rows", [[[30, 88, 0], [7, 40, 1]], [[30.736, 88.391, 0], [7.125, 4, 1]]])
+def test_spaces_beside_commas_do_not_make_them_decimal_marks(saved, separator, rows):
+    text = "".join(separator.join(map(str, row)) + "\n" for row in [["a", "b", "y"], *rows])
+    frame = read_table(saved(text))
+    assert list(frame) == ["a", "b", "y"]
+    assert frame.to_numpy().tolist() == rows
+
+
 def test_zip(tmp_path):
     with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
         archive.writestr("t.csv", CLEAN)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from .cells import is_number, mostly_numbers
+from .cells import is_number, is_plain_number, mostly_numbers
 from .options import MISSING_NUMBER, Precedent, ReadOptions
 
 WHITESPACE = " "
@@ -103,10 +103,17 @@ def _find_separator(lines: list[str], precedent: Precedent | None) -> str:
     if lines and precedent and lines[0].strip().strip('"') in precedent.columns:
         return "\t"  # a single column
     best = max(SEPARATORS, key=agreement)
-    words = _split(lines[len(lines) // 2 :], WHITESPACE)
-    if best == "," and all(len(row) > 1 and all(map(is_number, row)) for row in words):
-        return WHITESPACE  # 1,5 2,5
+    if best == "," and _has_spaced_decimal_commas(lines[len(lines) // 2 :]):
+        return WHITESPACE
     return best if agreement(best) >= 0.5 or agreement(WHITESPACE) <= 0.5 else WHITESPACE
+
+
+def _has_spaced_decimal_commas(lines: list[str]) -> bool:
+    """True for `1,5 2,5`, but not for `1, 5, 2`, whose words are numbers too."""
+    words = _split(lines, WHITESPACE)
+    if not all(len(row) > 1 and all(map(is_number, row)) for row in words):
+        return False
+    return not all(is_plain_number(cell) for row in _split(lines, ",") for cell in row if cell)
 
 
 def _usual_length(rows: list[Row]) -> int:
