@@ -106,7 +106,8 @@ class FileTable:
                 room = max(2 * end, int(1.25 * self.expected_rows))
             for name, column in zip(batch.schema.names, batch.columns, strict=True):
                 if column.type == pa.string():
-                    texts.setdefault(name, []).append(column)
+                    # A copy, since one column of a DuckDB batch keeps all the others alive.
+                    texts.setdefault(name, []).append(pa.concat_arrays([column]))
                     continue
                 held = numbers.get(name, np.empty(0))
                 if len(held) < end:

@@ -96,6 +96,14 @@ def test_spaces_beside_commas_do_not_make_them_decimal_marks(saved, separator, r
     assert frame.to_numpy().tolist() == rows
 
 
+def test_a_text_column_does_not_keep_its_batch_alive(saved):
+    table = FileTable.open(saved(CLEAN))
+    (batch,) = table.batches()
+    held = pa.array(table.gather([batch])["city"])
+    assert held.equals(batch["city"])
+    assert held.buffers()[-1].address != batch["city"].buffers()[-1].address
+
+
 def test_zip(tmp_path):
     with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
         archive.writestr("t.csv", CLEAN)
