@@ -20,6 +20,7 @@ from .settings import FitSettings
 
 DOTS_PER_INCH = 130
 WEIGHTED_DRAWS = 200_000  # the curves take no weights, so rows are drawn in proportion to them
+_STANDARDISED = "coefficient, per standard deviation"
 
 
 def draw_all(
@@ -44,10 +45,10 @@ def draw_all(
     ]
     if run is not None:
         names = ["Intercept"] * model.design.intercept + model.design.names
-        pictures += [
-            ("cost", plot.costs(run)),
-            ("coefficients", plot.coefficients(run, names=names)),
-        ]
+        course = plot.coefficients(run, names=names)
+        if model.settings["standardized"]:
+            course.set_ylabel(_STANDARDISED)
+        pictures += [("cost", plot.costs(run)), ("coefficients", course)]
     if search is not None and len(search.Cs) > 1:
         pictures.append(("path", _path(model, source, search, settings)))
     paths = []
@@ -104,5 +105,5 @@ def _path(model: PointFit, source: Observations, search: Search, settings: FitSe
     )
     ax = plot.regularization_path(along)
     ax.axvline(search.best, color="0.3", linestyle=":")
-    ax.set_ylabel("coefficient, per standard deviation")
+    ax.set_ylabel(_STANDARDISED)
     return ax

@@ -32,6 +32,7 @@ def costs(runs: Any, *, by: str = "pass", ax: Axes | None = None) -> Axes:
         history = _history(run)
         ax.plot(*_thinned(getattr(history, field), history.cost), label=label)
     ax.set(xlabel=title, ylabel="mean log loss")
+    ax.locator_params(axis="x", nbins=6)  # labels such as 0.0025 touch at the default spacing
     legend(ax)
     return ax
 
