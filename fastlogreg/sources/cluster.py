@@ -114,15 +114,15 @@ class Blocks(Chunks):
         inputs = [[batch, *(v for at in batch for v in self._inputs[at])] for batch in batches]
         keys = self._add(graph, "read", partial(_each, function), inputs)
         firsts = [batch[0] for batch in batches]
-        while True:
+        while max(firsts) >= _FAN_IN:
             groups = defaultdict(list)
             for first, key in zip(firsts, keys, strict=True):
                 groups[first // _FAN_IN].append(self._spec.TaskRef(key))
             inputs = [[number, *members] for number, members in groups.items()]
             keys = self._add(graph, "add", partial(_combined, combine), inputs)
             firsts = list(groups)
-            if len(keys) == 1:
-                return self._get(graph, keys, num_workers=thread_count())[0][0]
+        # The root is added here, which spares a task and a transfer between workers.
+        return _combined(combine, 0, *self._get(graph, keys, num_workers=thread_count()))[0]
 
     def _batches(self) -> list[tuple[int, ...]]:
         """The numbers of the blocks that each task reads, since a task costs as much as 10 MB.
