@@ -16,13 +16,14 @@ import numpy as np
 from distributed import Client, LocalCluster, wait
 
 from fastlogreg import LogisticRegression
+from fastlogreg.estimators.inputs import training_set
 from fastlogreg.sources.cluster import Blocks
 
 from .method import OUR_GAP, PEER_GAP, REPEATS
 from .scale_data import columns_of, labels_of, summed_loss
 
-COLUMNS = 50
-SHAPE, SMALL_SHAPE = (32, 312_500), (2, 30_000)  # blocks, and their rows: 125 MB, as Dask chooses
+# Blocks, and the values in each: 125 MB, as Dask chooses.
+SIZE, SMALL_SIZE = (32, 15_625_000), (2, 1_500_000)
 PEER_TARGET, MEMORY_TARGET = 10, 2
 
 
@@ -40,23 +41,23 @@ def ours(X, y):
     return best_of(REPEATS, lambda: LogisticRegression().fit(X, y))
 
 
-def in_memory(n_blocks, height, dtype):
-    X, y = np.empty((n_blocks, height, COLUMNS), dtype), np.empty((n_blocks, height), np.int64)
+def in_memory(n_blocks, height, width, dtype):
+    X, y = np.empty((n_blocks, height, width), dtype), np.empty((n_blocks, height), np.int64)
     for index in range(n_blocks):
-        X[index] = columns_of(index, height, COLUMNS, dtype)
+        X[index] = columns_of(index, height, width, dtype)
         y[index] = labels_of(index, X[index])
-    return ours(X.reshape(-1, COLUMNS), y.ravel())
+    return ours(X.reshape(-1, width), y.ravel())
 
 
-def on_workers(n_blocks, height, dtype):
+def on_workers(n_blocks, height, width, dtype):
     def columns(block_id):
-        return columns_of(block_id[0], height, COLUMNS, dtype)
+        return columns_of(block_id[0], height, width, dtype)
 
     def labels(block, block_id):
         return labels_of(block_id[0], block)
 
     X = da.map_blocks(
-        columns, chunks=((height,) * n_blocks, (COLUMNS,)), meta=np.empty((0, 0), dtype)
+        columns, chunks=((height,) * n_blocks, (width,)), meta=np.empty((0, 0), dtype)
     )
     y = X.map_blocks(labels, drop_axis=1, meta=np.empty(0, np.int64))
     X, y = dask.persist(X, y)
@@ -90,16 +91,25 @@ def overheads(n_blocks):
     return one, (many - one) / n_blocks
 
 
+def read_times(X, y):
+    """Seconds for a read that gives the gradient, and for one that also gives the exact Hessian."""
+    source, origin = training_set(X, y).source, np.zeros((1, X.shape[1] + 1))
+    return [best_of(2, partial(read, origin))[0] for read in (source.evaluate, source.hessian)]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--columns", type=int, default=50, help="the bytes stay the same")
     parser.add_argument("--dtype", choices=["float64", "float32"], default="float64")
     parser.add_argument("--peer-iterations", type=int, default=3, help="the fewest to try")
     parser.add_argument("--peer-repeats", type=int, default=REPEATS, help="0 leaves it out")
     parser.add_argument("--small", action="store_true", help="only check that it runs")
     options = parser.parse_args()
-    shape = SMALL_SHAPE if options.small else SHAPE
+    n_blocks, values = SMALL_SIZE if options.small else SIZE
+    height, width = values // options.columns, options.columns
+    shape = n_blocks, height, width
     alone, reference = in_memory(*shape, options.dtype)
-    print(f"{np.prod(shape):,} x {COLUMNS} {options.dtype} in memory: {alone:.3f} s", flush=True)
+    print(f"{n_blocks * height:,} x {width:,} {options.dtype} in memory: {alone:.3f} s", flush=True)
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster):
         X, y = on_workers(*shape, options.dtype)
@@ -116,6 +126,7 @@ def main():
         )
         if not abs(gap(model)) <= OUR_GAP:
             raise SystemExit("The fit differs from that in memory.")
+        print("a read: {:.3f} s, or {:.3f} s with the exact Hessian".format(*read_times(X, y)))
         read, block = overheads(20 if options.small else 500)
         print(f"overhead: {1e3 * read:.0f} ms a read, {1e3 * block:.2f} ms a block", flush=True)
         if options.peer_repeats and find_spec("dask_ml"):
