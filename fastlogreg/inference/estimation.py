@@ -177,7 +177,7 @@ def _irregular(
         theta, n_separated = separation.finite_point(likelihood, theta)
     _, tally, meat = _examine(likelihood, theta, robust, hessian=False)
     estimate = Estimate(
-        parameters, theta, _covariance(point, free), estimable, free, signs, direction
+        parameters, theta, covariance(point, free), estimable, free, signs, direction
     )
     return Optimum(
         estimate, likelihood, objective, point, point.loss, tally, meat, converged, n_separated
@@ -194,7 +194,7 @@ def _firth(likelihood: Likelihood, theta: np.ndarray, listed: np.ndarray, near: 
     start = min(starts, key=objective.loss)
     point, converged = maximise(objective, start, selection(free, size), FINAL_TOLERANCE)
     plain, tally, _ = _examine(likelihood, point.theta, robust=False)
-    cov = _covariance(plain, free)
+    cov = covariance(plain, free)
     estimate = Estimate(likelihood.parameters, point.theta, cov, free, free, *np.zeros((2, size)))
     return Optimum(estimate, likelihood, objective, point, plain.loss, tally, 0, converged)
 
@@ -205,18 +205,18 @@ def _examine(
     """All that the standard errors need, in one read."""
     parameters = likelihood.parameters
     of_part = partial(_examine_part, parameters, theta, robust, hessian)
-    sums, tally, meat = likelihood.source.total(of_part, _add_each)
+    sums, tally, meat = likelihood.source.total(of_part, add_each)
     return parameters.point(theta, sums), tally, meat
 
 
 def _examine_part(
     parameters: Parameters, theta: np.ndarray, robust: bool, hessian: bool, part: Observations
 ) -> tuple[Any, ...]:
-    meat = meat_of(parameters, theta, part) if robust else 0
+    meat = meat_of(parameters, theta, part, part.table) if robust else 0
     return parameters.sums(theta, hessian, part), part.tally(), meat
 
 
-def _add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+def add_each(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(a + b for a, b in zip(first, second, strict=True))
 
 
@@ -232,7 +232,7 @@ def _inverse_within(matrix: np.ndarray, places: np.ndarray, **options: float) ->
     return padded
 
 
-def _covariance(point: Point, free: np.ndarray) -> np.ndarray:
+def covariance(point: Point, free: np.ndarray) -> np.ndarray:
     cov = _inverse_within(point.hessian, free, tolerance=1e-16)
     if cov is None:
         raise ValueError(

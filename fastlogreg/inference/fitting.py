@@ -17,6 +17,7 @@ from ..tables.frame import listing
 from .arguments import Arguments
 from .chunked import is_elsewhere, learn_elsewhere
 from .coefficients import Facts
+from .conditioning import Remainders
 from .estimation import find_optimum, null_loss, serial_blas
 from .observations import Observations, Roles
 from .paths import is_path, read_for_fit
@@ -121,12 +122,13 @@ def fit_source(
     with serial_blas(source):
         optimum = find_optimum(source, design.order, design.intercept, robust=robust, firth=firth)
         estimate, tally, n_clusters = optimum.estimate, optimum.tally, 0
+        matrix, meat = estimate.cov, optimum.meat
+        if remainders := Remainders.of(optimum):
+            matrix, meat = remainders.examine(optimum, robust)
         if robust:
             sizes = tally.n_observations, len(estimate.estimable)
-            matrix, n_clusters = sandwich(
-                estimate.cov, optimum.meat, len(classes) - 1, kind, *sizes
-            )
-            estimate = replace(estimate, cov=matrix)
+            matrix, n_clusters = sandwich(matrix, meat, len(classes) - 1, kind, *sizes)
+        estimate = replace(estimate, cov=remainders.narrowed(matrix) if remainders else matrix)
         without_terms = null_loss(optimum.likelihood, design.intercept, roles.offset is not None)
     if not optimum.converged:
         category = import_module("sklearn.exceptions").ConvergenceWarning

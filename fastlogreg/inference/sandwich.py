@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from ..solvers.likelihood import Parameters, selection
 from ..sources.products import group_gram, group_sums, weighted_gram
+from ..sources.table import Table
 from ..tables.frame import pd
 from .observations import Observations
 
@@ -28,9 +29,9 @@ class ClusterSums:
         return ClusterSums(labels, merge @ dense, merge @ sparse)
 
 
-def meat_of(parameters: Parameters, theta: np.ndarray, part: Observations) -> Any:
-    """One part's share: a matrix, or with clusters their sums."""
-    p = parameters.probabilities(part.table, theta, part.offsets)[:, 1:]
+def meat_of(parameters: Parameters, theta: np.ndarray, part: Observations, table: Table) -> Any:
+    """One part's share, for its columns in `table`: a matrix, or with clusters their sums."""
+    p = parameters.probabilities(table, theta, part.offsets)[:, 1:]
     is_binary = part.n_classes == 2
     observed = (
         part.labels[:, None] if is_binary else part.labels[:, None] == np.arange(1, part.n_classes)
@@ -40,7 +41,7 @@ def meat_of(parameters: Parameters, theta: np.ndarray, part: Observations) -> An
     residuals *= weights[:, None]
     if part.clusters is not None:
         codes, levels = part.clusters.codes, part.clusters.levels
-        dense, sparse = group_sums(part.table, parameters.centre, residuals, codes, len(levels))
+        dense, sparse = group_sums(table, parameters.centre, residuals, codes, len(levels))
         present = np.bincount(codes, weights, len(levels)) > 0
         return ClusterSums(pd.Index(levels)[present], dense[present], sparse[present])
     if part.frequencies is not None:  # f equal rows add f squares, not the square of their sum
@@ -48,7 +49,7 @@ def meat_of(parameters: Parameters, theta: np.ndarray, part: Observations) -> An
     meat = np.zeros(parameters.shape * 2)
     for k, m in combinations_with_replacement(range(parameters.shape[0]), 2):
         products = residuals[:, k] * residuals[:, m]
-        meat[k, :, m] = meat[m, :, k] = weighted_gram(part.table, parameters.centre, products)
+        meat[k, :, m] = meat[m, :, k] = weighted_gram(table, parameters.centre, products)
     return meat.reshape(parameters.size, -1)
 
 

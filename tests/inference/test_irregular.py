@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import linprog, minimize
+from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
 from fastlogreg import logit
@@ -191,3 +192,37 @@ def test_firth_maximises_the_penalised_likelihood(target, data):
         (loss(theta + step) - loss(theta - step)) / 2e-5 for step in 1e-5 * np.eye(len(theta))
     ]
     close(slopes, 0 * theta, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"cov": "HC1", "weights": "f"}, {"cluster": "firm"}], ids=str
+)
+@pytest.mark.parametrize("target", ["y", "m", "separated"])
+@pytest.mark.parametrize(
+    ("far", "near"),
+    [
+        ("0 + g + {}", ("ms", "I(ms - 1.7e12)")),
+        ("g + year + I(year**2) + {}", ("I(year**3)", "I((year - 2000)**3)")),
+        ("g * {}", ("I(1.7e12 + 4 * (ms - 1.7e12))", "I(4 * (ms - 1.7e12))")),
+    ],
+)
+def test_nearly_dependent_columns_keep_their_errors(far, near, target, options, data):
+    """The last coefficient is the same whether or not its column is centred."""
+    rng = np.random.default_rng(1)
+    data = data.assign(
+        ms=1.7e12 + rng.integers(0, 3_600_000, len(data)),
+        year=rng.integers(1960, 2040, len(data)).astype(float),
+        separated=data.y.mask(data.firm == 0, 1),
+        rare=(data.firm == 0) * 1.0,
+    )
+    rare = "rare + " * (target == "separated")
+    found, expected = (logit(f"{target} ~ {rare}{far.format(c)}", data, **options) for c in near)
+    assert not found.aliased
+    close(found.coef.to_numpy()[-1], expected.coef.to_numpy()[-1], atol=0)
+    close(found.se.to_numpy()[-1], expected.se.to_numpy()[-1], atol=0)
+
+
+def test_unix_milliseconds_in_a_sparse_matrix(data):
+    X = np.column_stack([np.linspace(0, 3.6e6, len(data)).round(), data.x])
+    found = logit(csr_array(X + np.array([1.7e12, 0])), data.y)
+    close(found.table()[1:], logit(X, data.y).table()[1:], atol=0)
