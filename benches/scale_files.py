@@ -72,8 +72,9 @@ def main():
                     measure, paths, options.small
                 ).result()
             print(
-                f"{n:,} x {COLUMNS} from {options.format}: {reads} reads, peak {peak / 1e9:.2f} GB, "
-                f"{seconds:.1f} s, within {error:.1f} standard errors of the truth",
+                f"{n:,} x {COLUMNS} from {options.format}: {reads} reads, "
+                f"peak {peak / 1e9:.2f} GB, {seconds:.1f} s, "
+                f"within {error:.1f} standard errors of the truth",
                 flush=True,
             )
             if n != rows or not error < 5:
