@@ -20,5 +20,6 @@ def two_workers():
 @pytest.fixture
 def cluster(two_workers):
     """That client, as the scheduler for one test."""
-    with pytest.importorskip("dask").config.set(scheduler=two_workers):
+    # By name: a nanny pickles Dask's settings to restart its worker, and a client cannot be.
+    with pytest.importorskip("dask").config.set(scheduler="distributed"), two_workers.as_current():
         yield two_workers
