@@ -47,6 +47,7 @@ SPELLINGS = {
     "bars": CLEAN.replace(",", "|"),
     "spaces after commas": CLEAN.replace(",", ", "),
     "aligned": CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "aligned on a web page": CLEAN.replace(",", "\u00a0", 3).replace(",", "\u00a0 "),
     "savetxt": "# " + CLEAN.replace(",", " "),
     "quoted": "".join(f'"{line}"\n'.replace(",", '","') for line in CLEAN.split()),
     "decimal commas": SEMICOLONS.replace(".", ","),

@@ -15,7 +15,7 @@ from .cells import is_number, is_plain_number, mostly_numbers
 from .options import MISSING_NUMBER, Precedent, ReadOptions
 
 WHITESPACE = " "
-WORD = r'"[^"]*"|[^ \t]+'
+WORD = '"[^"]*"|[^ \t\u00a0]+'  # a table copied from a web page has no-break spaces
 SEPARATORS = ("\t", ";", "|", ",")  # the comma loses a tie: it is also a decimal mark
 SNIFFED_LINES = 200
 
