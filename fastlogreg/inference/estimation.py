@@ -108,12 +108,28 @@ def find_optimum(
     likelihood = Likelihood(source, parameters, source.class_weights.sum() / source.n_rows)
     theta = parameters.from_source(solution.centred)
     listed = parameters.places(order, intercept)
+    near = solution.status is Status.CONVERGED
     if firth:
-        return _firth(likelihood, theta, listed, solution.status is Status.CONVERGED)
-    for _ in range(MAX_POLISHES if solution.status is Status.CONVERGED else 0):
+        return _firth(likelihood, theta, listed, near)
+    if near and (optimum := _regular(likelihood, theta, listed, robust)):
+        return optimum
+    aliasing = estimable_parameters(likelihood, listed)
+    theta, estimable = aliasing.without_dependent(theta), aliasing.independent
+    near = near and len(estimable) < len(listed)  # else a second try would end as the first
+    if near and (optimum := _regular(likelihood, theta, estimable, robust)):
+        return optimum
+    return _irregular(likelihood, theta, estimable, robust)
+
+
+def _regular(
+    likelihood: Likelihood, theta: np.ndarray, listed: np.ndarray, robust: bool
+) -> Optimum | None:
+    """The fit from near its optimum; None at any sign of aliasing in `listed`, or of separation."""
+    parameters, size = likelihood.parameters, len(theta)
+    for _ in range(MAX_POLISHES):
         point, tally, meat = _examine(likelihood, theta, robust)
         cov = _inverse_within(point.hessian, listed)
-        if cov is None or constant_parameters(parameters, point.hessian).any():
+        if cov is None or constant_parameters(parameters, point.hessian)[listed].any():
             break
         step = -cov @ point.gradient
         decrement, theta = -point.gradient @ step, theta + step
@@ -125,7 +141,7 @@ def find_optimum(
             point = Point(theta, point.loss - decrement / 2, np.zeros(size), point.hessian)
             estimate = Estimate(parameters, theta, cov, listed, listed, *np.zeros((2, size)))
             return Optimum(estimate, likelihood, likelihood, point, point.loss, tally, meat)
-    return _irregular(likelihood, theta, listed, robust)
+    return None
 
 
 def _effects(likelihood: Likelihood, point: Point, step: np.ndarray) -> np.ndarray:
@@ -156,13 +172,10 @@ def _largest_score(parameters: Parameters, theta: np.ndarray, part: MemorySource
 
 
 def _irregular(
-    likelihood: Likelihood, theta: np.ndarray, listed: np.ndarray, robust: bool
+    likelihood: Likelihood, theta: np.ndarray, estimable: np.ndarray, robust: bool
 ) -> Optimum:
-    """The fit where columns may be aliased, or rows separated."""
-    parameters = likelihood.parameters
-    aliasing = estimable_parameters(likelihood, listed)
-    estimable = free = aliasing.independent
-    theta, objective = aliasing.without_dependent(theta), likelihood
+    """The fit where rows may be separated."""
+    parameters, free, objective = likelihood.parameters, estimable, likelihood
     signs, direction = np.zeros((2, parameters.size))
     if separation := find_separation(likelihood, theta, estimable):
         objective, signs, direction = separation.limit, separation.signs, separation.direction
