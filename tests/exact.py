@@ -94,7 +94,13 @@ class Problem:
         change = best - w
         rise = change * (gradient + curvature * change / 2) + self.l1 * (np.abs(best) - np.abs(w))
         by_newton = value - self.at(self.newton(w, lower=lower, upper=upper))[0]
-        return max(-rise.min(), by_newton) / value
+        by_one = 0.0
+        # An outlier can end the promised gain at once, so the best promises are tried.
+        for at in np.argsort(rise, axis=None)[:3]:
+            move = np.where(np.arange(w.size).reshape(w.shape) == at, change, 0)
+            for length in 0.25 ** np.arange(15) if -rise.flat[at] > 1e-12 * value else ():
+                by_one = max(by_one, value - self.at(w + length * move)[0])
+        return max(by_one, by_newton) / value
 
 
 def problem_of(model, X, y, weights=None, offset=None):

@@ -177,11 +177,11 @@ class DiagonalCurvature(Curvature):
         self.totals = np.maximum(self.crossed[:, -1:], 1e-200)
         self.means = self.crossed / self.totals * objective.intercept
         # What is left of a constant column, the intercept's too, must stay positive.
-        self.diagonal = np.maximum(self.diagonal - self.means * self.crossed, 1e-6 * self.diagonal)
+        self._centred = np.maximum(self.diagonal - self.means * self.crossed, 1e-6 * self.diagonal)
 
     def penalise(self) -> None:
         super().penalise()
-        self.added += self.diagonal.ravel()
+        self.added += self._centred.ravel()
         self._inverse = 1 / self.added.reshape(self.shape)
         self._inverse[:, -1] = 0
 
