@@ -117,15 +117,15 @@ class ChunkedSource(Source):
     def total(self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
         """Parts without rows are passed over. Any change in the data is an error."""
         visit = partial(_visit, self._layout, function)
-        found = self._parts.total(visit, partial(_join, partial(_add_visits, combine)))
-        result, n_rows, class_weights = found or (None, 0, 0.0)
+        found: Any = self._parts.total(visit, partial(_join, partial(_add_visits, combine)))
+        _, n_rows, class_weights = found or (None, 0, 0.0)
         if n_rows != self.n_rows or not np.allclose(class_weights, self.class_weights, 1e-9, 0):
             change = f"{n_rows:,}" if n_rows != self.n_rows else "other labels or weights"
             raise ValueError(
                 f"The data changed during the fit: the first read gave {self.n_rows:,} rows, and "
                 f"a later one {change}. Every read must give the same rows."
             )
-        return result
+        return found[0]
 
     def sample(self, n_rows: int) -> MemorySource:
         return self._sample.sample(n_rows)

@@ -103,7 +103,7 @@ class Blocks(Chunks):
         joined._inputs = [[*a, b] for a, b in zip(self._inputs, references, strict=True)]
         return joined
 
-    def _counted_heights(self) -> tuple[int, ...]:
+    def _counted_heights(self) -> tuple[float, ...]:
         if math.isnan(sum(self._heights)):
             self._heights = tuple(self._fold(_height, add))
         return self._heights
@@ -131,7 +131,8 @@ class Blocks(Chunks):
         """
         if self._client is None:
             return [(index,) for index in range(len(self._keys))]
-        holders, together = self._client.who_has([self._graph[k] for k in self._keys]), {}
+        holders = self._client.who_has([self._graph[key] for key in self._keys])
+        together: dict[tuple[int, Any], list[int]] = {}
         most = max(len(self._keys) // (2 * sum(self._client.nthreads().values()) or 1), 1)
         for index, key in enumerate(self._keys):
             holder = min(holders.get(key) or [index])

@@ -144,9 +144,10 @@ class DeviceSource(Source):
         self.n_dense, self.n_stored = table.n_columns, 0
         self._host = MemorySource(Table(n_rows=table.n_rows), labels, n_classes, weights, offsets)
         self.class_weights = self._host.class_weights
-        self._labels, self._weights, self._offsets = (
+        self._labels = table.put(self._host.labels)
+        self._weights, self._offsets = (
             None if each is None else table.put(each)
-            for each in (self._host.labels, self._host.weights, self._host.offsets)
+            for each in (self._host.weights, self._host.offsets)
         )
 
     def _on_host(self, rows: np.ndarray | slice) -> MemorySource:

@@ -91,8 +91,8 @@ class Excerpt(NamedTuple):
         return Excerpt(pieces, rate, n_seen)
 
     def rows(self, check_origin: Callable[[], None]) -> Chunk:
-        _, dense, stored, *targets = _joined(self.pieces, self.rate)
-        return Chunk(CopiedRows(dense, stored, len(targets[0]), check_origin), *targets)
+        _, dense, stored, labels, weights, offsets = _joined(self.pieces, self.rate)
+        return Chunk(CopiedRows(dense, stored, len(labels), check_origin), labels, weights, offsets)
 
 
 class CopiedRows(Table):

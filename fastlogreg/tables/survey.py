@@ -62,7 +62,7 @@ def complete_rows(
 
     Without `screen`, plain numeric predictors are trusted, which saves a read of the table.
     """
-    masks = [frame.missing(name) for name in required]
+    masks: list[Any] = [frame.missing(name) for name in required]
     for factor, value in values:
         if screen or factor.categorical or factor.column is None:
             masks.append(incomplete_rows(factor.name, value, frame, refuse_infinity=fitting))
