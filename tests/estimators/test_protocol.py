@@ -21,6 +21,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from fastlogreg import LogisticRegression, LogisticRegressionCV
+from tests.estimators.samples import as_in_1_9
 
 ESTIMATORS = [LogisticRegression, LogisticRegressionCV]
 
@@ -42,6 +43,7 @@ def test_column_names_are_held_to(kind):
     check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
+@as_in_1_9
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_every_parameter_of_scikit_learn_is_accepted(kind):
     theirs = getattr(linear_model, kind.__name__)().get_params()

@@ -7,14 +7,14 @@ from sklearn.metrics import brier_score_loss, log_loss
 from sklearn.model_selection import KFold
 
 from fastlogreg import LogisticRegression, LogisticRegressionCV, regularization_path
-from tests.estimators.samples import STORAGES, sample, weights_of
+from tests.estimators.samples import STORAGES, as_in_1_9, sample, weights_of
 from tests.exact import PROMISED_GAP, Problem
 
 CS = [0.003, 0.1, 3.0]
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize("legacy", [True, False])
+@pytest.mark.parametrize("legacy", [pytest.param(True, marks=as_in_1_9), False])
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
     "settings",
@@ -23,7 +23,7 @@ CS = [0.003, 0.1, 3.0]
         {"scoring": "roc_auc_ovr"},
         {"refit": False},
         {"fit_intercept": False},
-        {"class_weight": {0: 3.0}},
+        pytest.param({"class_weight": {0: 3.0}}, marks=as_in_1_9),
         {"l1_ratios": [0.0]},
     ],
     ids=str,
