@@ -8,8 +8,6 @@ import pytest
 OURS = "fastlogreg"
 # Each side runs for about this long, within these counts of rounds; its best round counts.
 SECONDS, LEAST_ROUNDS, MOST_ROUNDS = 0.5, 3, 2000
-# A call slower than this is timed once: three would not fit the two minutes of a whole run.
-SLOW_SECONDS = 2.0
 SMALL_DIVISOR = 200
 
 TIMES = pytest.StashKey[dict]()
@@ -34,15 +32,16 @@ def sized(pytestconfig):
 def measure(benchmark, pytestconfig, side):
     """`measure(work, call, targets)` times one side of a comparison and returns its result.
 
-    `targets` holds the speed-up wanted over each rival.
+    `targets` holds the speed-up wanted over each rival. A `slow` call is made only once, since
+    more would not fit the two minutes of a whole run.
     """
 
-    def run(work, call, targets=None):
+    def run(work, call, targets=None, slow=False):
         benchmark.group = work
         small = pytestconfig.getoption("small")
         if side == OURS:
             call()  # compiles
-        result = benchmark.pedantic(call, rounds=1 if small else _rounds(call))
+        result = benchmark.pedantic(call, rounds=1 if small or slow else _rounds(call))
         if benchmark.stats is not None:
             target = None if small else (targets or {}).get(side)
             pytestconfig.stash[TIMES][work][side] = benchmark.stats.stats.min, target
@@ -55,8 +54,6 @@ def _rounds(call):
     began = perf_counter()
     call()
     seconds = perf_counter() - began
-    if seconds > SLOW_SECONDS:
-        return 1
     return min(max(LEAST_ROUNDS, int(SECONDS / seconds)), MOST_ROUNDS)
 
 

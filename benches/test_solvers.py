@@ -33,7 +33,8 @@ def test_sgd(measure, sized, side, epochs):
         return LIBRARIES[side].sgd(X, y, epochs=epochs).coef
 
     work = describe("sgd", X, "float64", {"epochs": epochs})
-    assert np.isfinite(measure(work, fit, {"reference": 50, "SGDClassifier": 6})).all()
+    coef = measure(work, fit, {"reference": 50, "SGDClassifier": 6}, slow=side == "reference")
+    assert np.isfinite(coef).all()
 
 
 @sides
@@ -44,6 +45,7 @@ def test_tiny_descent(measure, sized, side):
         describe("gradient_descent", X, "float64", options),
         lambda: LIBRARIES[side].gradient_descent(X, y, **options),
         {"reference": 20},
+        slow=side == "reference",
     )
     assert result.iterations == options["iterations"]
 
