@@ -27,22 +27,20 @@ def ascend(
     holds its `reach` (weight over l2), its offset and its squared length, which is filled in on
     the first visit. The last of `w` is the intercept, whose column is `sqrt(intercept_stiffness)`.
     """
-    rise, last = 0.0, len(w) - 1
+    rise, last, final = 0.0, len(w) - 1, len(order) - 1
     for visit in range(len(order)):
         i = order[visit]
         start, end = np.uint64(sparse.starts[rows[i]]), np.uint64(sparse.starts[rows[i] + 1])
-        if visit + 1 < len(order):
-            following = np.int64(sparse.starts[rows[order[visit + 1]]])
-            for at in range(following, following + 128, 8):
-                prefetch(np.int64(sparse.values.ctypes.data) + at * sparse.values.itemsize)
-                prefetch(np.int64(sparse.columns.ctypes.data) + at * sparse.columns.itemsize)
+        following = order[min(visit + 1, final)]
+        ahead = np.int64(sparse.starts[rows[following]]) - np.int64(start)
+        prefetch(np.int64(terms.ctypes.data) + following * terms.strides[0])
         if terms[i, 2] < 0:
             length = 0.0
             for stored in range(start, end):
                 length += np.float64(sparse.values[stored]) ** 2
             terms[i, 2] = length
         reach, stiffness = terms[i, 0], terms[i, 0] * (terms[i, 2] + intercept_stiffness)
-        score = sparse_dot(sparse, start, end, w, False) + w[last] + terms[i, 1]
+        score = sparse_dot(sparse, start, end, w, False, ahead) + w[last] + terms[i, 1]
         # Solve t + stiffness * (sigmoid(t) - old) = score, inside a bracket that always holds it.
         t = logits[i]
         old = new = 1 / (1 + math.exp(-t))

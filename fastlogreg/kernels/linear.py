@@ -48,13 +48,18 @@ def _value(sparse: Csr, at: int, squared: bool) -> float:
 
 
 @inlined
-def sparse_dot(sparse: Csr, start: Any, end: Any, coef: np.ndarray, squared: bool) -> float:
-    """The stored values from `start` to `end`, times their columns' `coef`."""
+def sparse_dot(
+    sparse: Csr, start: Any, end: Any, coef: np.ndarray, squared: bool, ahead: int = _AHEAD
+) -> float:
+    """The stored values from `start` to `end`, times their columns' `coef`.
+
+    Meanwhile it asks memory for those `ahead` places on.
+    """
     values, columns = sparse.values, sparse.columns
     a = b = c = d = 0.0  # four sums hide the latency of one
     while start + _THREE < end:
-        prefetch(np.int64(values.ctypes.data) + (np.int64(start) + _AHEAD) * values.itemsize)
-        prefetch(np.int64(columns.ctypes.data) + (np.int64(start) + _AHEAD) * columns.itemsize)
+        prefetch(np.int64(values.ctypes.data) + (np.int64(start) + ahead) * values.itemsize)
+        prefetch(np.int64(columns.ctypes.data) + (np.int64(start) + ahead) * columns.itemsize)
         a += _value(sparse, start, squared) * coef[columns[start]]
         b += _value(sparse, start + _ONE, squared) * coef[columns[start + _ONE]]
         c += _value(sparse, start + _TWO, squared) * coef[columns[start + _TWO]]

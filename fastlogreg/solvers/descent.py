@@ -71,7 +71,7 @@ class Descent:
         while True:
             point, step = self.point, self._propose(self.secants.pairs)
             judge.watch(step)
-            judge.can_prove = schedule.can_complete
+            judge.can_prove = not self.model.complete and schedule.can_complete
             gain = judge.gains[-1]
             if enough:
                 status = Status.CONVERGED if gain < enough else None

@@ -42,9 +42,12 @@ class Schedule:
         if self.small:
             self._exact = Request(self.form, np.append(objective.spread**-2, 1.0))
             return
-        self.drawn = min(
-            (_FEWEST_DRAWN * self.size * 1.5**k for k in range(24)), key=self._complete_fit_cost
-        )
+        self.drawn = _FEWEST_DRAWN * self.size
+        least = self._complete_fit_cost(self.drawn)
+        while (
+            cost := self._complete_fit_cost(1.5 * self.drawn)
+        ) < least and self.drawn < source.n_rows * n_outputs:
+            self.drawn, least = 1.5 * self.drawn, cost
         self.form = min(self._forms(), key=self._fit_cost)
         self._draw(self.drawn)
 

@@ -16,7 +16,7 @@ from ..sources.base import Source
 from ..sources.memory import MemorySource
 from .likelihood import Likelihood, Parameters, maximise, selection
 from .rank import NEGLIGIBLE_SHARE, Dependence, dependence
-from .solve import Solution
+from .solution import Solution
 
 # A separated margin is near -log(CLIMB_TOLERANCE) = 20 when a climb ends: well past LARGE_MARGIN.
 CLIMB_TOLERANCE = 1e-9

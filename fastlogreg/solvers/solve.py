@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from ..sources import costs
 from ..sources.base import Source
 from .descent import Descent, Outcome
 from .dual import dual_start
+from .narrowing import narrowed
 from .objective import Objective
 from .penalty import Penalty
-from .status import Status
+from .solution import Solution, recentred
 
 DEFAULT_TOL = 1e-8
 _LEAST_TOL = 1e-20
@@ -26,18 +27,6 @@ _SAMPLE_STEPS = 10
 _SAMPLE_RIDGE = 0.25  # on a typical value's effect; keeps rare columns from running off
 _WORTH_SAMPLING = 4e5  # nanoseconds a pass
 _BLAS_STAYS_SERIAL = 64  # coefficients; so few start no BLAS threads, and the limit takes time
-
-
-class Solution(NamedTuple):
-    coef: np.ndarray  # (n_outputs, n_columns)
-    intercept: np.ndarray  # (n_outputs,)
-    status: Status
-    iterations: int
-    passes: float  # reads of the data, with samples counted by their share
-    loss: float  # summed, without the penalty
-    centre: np.ndarray  # what was subtracted from each column
-    centred: np.ndarray  # (n_outputs, n_columns + 1): the coefficients as a source takes them
-    direction: np.ndarray | None  # like `centred`; under separation, the loss falls along it
 
 
 def _quiet(value: float) -> None:
@@ -82,6 +71,21 @@ def solve_path(
     report: Callable[[float], None] = _quiet,
 ) -> Iterator[Solution]:
     """`solve` for each penalty, starting from the last answer. They must share their bounds."""
+    descend = partial(_descend, intercept=intercept, max_iterations=max_iterations, report=report)
+    start = None if start is None else np.asarray(start)
+    return narrowed(descend, source, iter(penalties), start, tol, intercept)
+
+
+def _descend(
+    source: Source,
+    penalties: Iterable[Penalty],
+    start: np.ndarray | None,
+    tol: float,
+    *,
+    intercept: bool,
+    max_iterations: int,
+    report: Callable[[float], None],
+) -> Iterator[Solution]:
     centre, spread = source.profile
     if not np.isfinite(centre).all():
         source.check_values()
@@ -89,7 +93,7 @@ def solve_path(
     objective = Objective(source, intercept, centre * intercept, spread)
     if start is not None:
         moved = objective.centre if shift is None else objective.centre + shift
-        start = recentred(np.asarray(start), moved).ravel()
+        start = recentred(start, moved).ravel()
     few = math.prod(objective.shape) < _BLAS_STAYS_SERIAL
     descent, counted = None, 0.0
     for penalty in penalties:
@@ -102,11 +106,6 @@ def solve_path(
             solution = _solution(outcome, objective, shift, objective.passes - counted)
         yield solution
         counted = objective.passes
-
-
-def recentred(coef: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """The same model, for columns that have `centre` subtracted."""
-    return np.concatenate([coef[:, :-1], (coef[:, -1] + coef[:, :-1] @ centre)[:, None]], axis=1)
 
 
 def _solution(

@@ -20,7 +20,7 @@ from ..sources.rowwise import column_moments, row_lengths
 from ..sources.stepping import Stepper
 from .first_order import new_rule, shuffled
 from .penalty import Penalty, Terms
-from .solve import Solution, recentred
+from .solution import Solution, recentred
 from .status import Status
 
 State = dict[str, Any]  # numbers and arrays, so that it pickles as plain values

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from operator import add, attrgetter, methodcaller
 from typing import Any, NamedTuple, TypeVar
 
@@ -49,7 +49,7 @@ class Sums:
     loss: float
     gradient: np.ndarray
     # Blocks `X.T diag(c) X`, with `c = weight * p_k * (1 - p_k)` for CLASSES and
-    # `weight * p_k * p_l` for PAIRS, in the order of `np.triu_indices`. For DIAGONAL, the stack of
+    # `weight * p_k * p_l` for PAIRS, in the order of `class_pairs`. For DIAGONAL, the stack of
     # `c @ X` and `c @ X**2`.
     curvature: np.ndarray | None = None
     farthest: float = 0.0  # the largest `importance . x**2` of a row with any curvature
@@ -91,13 +91,18 @@ def profile_of(dense_rows: np.ndarray, n_columns: int) -> Profile:
     return Profile(centre, spread)
 
 
+@cache
+def class_pairs(n_outputs: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(n_outputs, 1)
+
+
 def whole_hessian(blocks: np.ndarray, n_outputs: int) -> np.ndarray:
     """The Hessian over flattened coefficients, from its PAIRS blocks (or its only block)."""
     if n_outputs == 1:
         return blocks[0]
     size = blocks.shape[1]
     hessian = np.zeros((n_outputs, size, n_outputs, size))
-    first, second = np.triu_indices(n_outputs, 1)
+    first, second = class_pairs(n_outputs)
     hessian[first, :, second, :] = hessian[second, :, first, :] = -blocks
     for k in range(n_outputs):  # scores that move together change nothing
         hessian[k, :, k, :] = -hessian[k].sum(axis=1)

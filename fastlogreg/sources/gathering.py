@@ -9,7 +9,7 @@ from ..kernels.curvature import Blocks, symmetrise
 from ..kernels.products import PANEL
 from ..kernels.simd import LANES, aligned_zeros
 from . import costs
-from .base import Form, Request, Source
+from .base import Form, Request, Source, class_pairs
 from .table import Table
 
 _DEEPEST = 128  # rows that wait for a block; more save traffic in the block but overflow L1
@@ -34,7 +34,7 @@ _NO_BLOCKS = Blocks(
 def block_shares(form: Form, n_outputs: int) -> np.ndarray:
     """For each block, which two of `p_0, p_1, ..., 1 - p_0, 1 - p_1, ...` multiply."""
     outputs = np.arange(n_outputs)
-    pairs = np.triu_indices(n_outputs, 1) if form is Form.PAIRS else (outputs, outputs + n_outputs)
+    pairs = class_pairs(n_outputs) if form is Form.PAIRS else (outputs, outputs + n_outputs)
     return np.column_stack(pairs).astype(np.int64, order="C")
 
 

@@ -89,6 +89,11 @@ class MemorySource(Source):
             self.table, self.labels, self.n_classes, self.weights, self.offsets, rows
         )
 
+    def with_table(self, table: Table) -> "MemorySource":
+        """The same rows and targets, with other columns."""
+        targets = self.labels, self.n_classes, self.weights, self.offsets, self.rows
+        return MemorySource(table, *targets)
+
     def sample(self, n_rows: int) -> "MemorySource":
         return self.subset(spread_rows(self.n_rows, n_rows))
 
@@ -106,10 +111,7 @@ class MemorySource(Source):
 
     def shifted(self) -> tuple["MemorySource", np.ndarray] | None:
         found = shifted(self.table, self._few_rows()) if self.n_stored else None
-        if found is None:
-            return None
-        targets = self.labels, self.n_classes, self.weights, self.offsets, self.rows
-        return MemorySource(found[0], *targets), found[1]
+        return None if found is None else (self.with_table(found[0]), found[1])
 
     @cached_property
     def class_weights(self) -> np.ndarray:
