@@ -10,6 +10,6 @@ def require(module: str, extra: str) -> Any:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"This needs {error.name}. In fastlogreg's folder, run: pip install \".[{extra}]\"",
+            f'This needs {error.name}. In fastlogreg\'s folder, run: pip install ".[{extra}]"',
             name=error.name,
         ) from error

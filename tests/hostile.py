@@ -80,3 +80,17 @@ def _posed(rng, X, y):
         "fit_intercept": bool(rng.random() < 0.85),
     }
     return layout(X), y, weights, parameters
+
+
+def hostile_outliers(seed):
+    """A few huge cells, whose curvature can hide all that their columns have to gain."""
+    rng = np.random.default_rng([seed, 1])
+    n_classes = rng.choice([2, 2, 3, 5])
+    n, d = int(10 ** rng.uniform(3, 4.5)), int(10 ** rng.uniform(0.5, 2.4)) // (n_classes - 1) + 1
+    X = rng.normal(size=(n, d)) * (rng.random((n, d)) < rng.choice([0.1, 1]))
+    scores = X @ rng.normal(size=(d, n_classes)) * 10 ** rng.uniform(-1, 0.5) / np.sqrt(d)
+    y = (scores + rng.gumbel(size=(n, n_classes))).argmax(axis=1)
+    y[:n_classes] = np.arange(n_classes)
+    for _ in range(rng.integers(1, 4)):
+        X[rng.integers(n), rng.integers(d)] = 10 ** rng.uniform(3, 12) * rng.choice([-1, 1])
+    return _posed(rng, X, y)

@@ -1,5 +1,7 @@
 """Models of the Hessian, over flattened coefficients. Each includes the L2 term."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf, dpotrs
@@ -53,6 +55,7 @@ class Curvature:
     added: np.ndarray
     diagonal: np.ndarray  # (n_outputs, n_columns + 1), of the loss alone
     crossed: np.ndarray  # likewise: each output's row of the Hessian for its intercept
+    totals: np.ndarray  # (n_outputs, 1): the curvature of all rows
     complete = False  # whether it estimates every entry of the Hessian
     noise = 0.0  # of a complete model: columns for each row that was drawn
 
@@ -100,6 +103,7 @@ class BlockCurvature(Curvature):
 
     def __init__(self, objective: Objective, blocks: np.ndarray, request: Request) -> None:
         super().__init__(objective)
+        self._corners = blocks[:, -1:, -1:].copy()
         if not objective.intercept:
             blocks[:, -1, :] = blocks[:, :, -1] = 0
         self.complete = request.form is objective.source.exact_form
@@ -111,6 +115,12 @@ class BlockCurvature(Curvature):
             expected = 1 / request.importance
             shares = (self.diagonal / expected).mean(axis=1, keepdims=True)
             self._floor = _UNRESOLVED * (np.clip(shares, 1e-9, 1) * expected).ravel()
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        if not self.complete:
+            return self._corners[:, 0]
+        return whole_hessian(self._corners, self.shape[0]).diagonal()[:, None]
 
     def penalise(self) -> None:
         super().penalise()

@@ -45,7 +45,7 @@ class Descent:
     ) -> None:
         """`diagonal` estimates that of the Hessian at `start`."""
         self.objective, self.report = objective, report
-        self.schedule = Schedule(objective)
+        self.schedule = Schedule(objective, cold=start is None)
         null, null_loss = objective.null_model()
         self.secants = Secants(null.size, self.schedule.pass_cost)
         w = null if start is None else objective.feasible(start)
@@ -77,8 +77,10 @@ class Descent:
                 status = Status.CONVERGED if gain < enough else None
             else:
                 status = judge.verdict(point, step, self.model, self.reach, stuck)
-            if status is None and judge.wants_proof and judge.can_prove:
-                schedule.complete()
+            proving = judge.wants_proof and judge.can_prove
+            if status is None and (proving or judge.wants_fresh):
+                if proving:
+                    schedule.complete()
                 self._restart(point.w)
                 stuck = False
                 continue
@@ -106,9 +108,9 @@ class Descent:
             far = schedule.small or gain > _FAR_GAIN * point.value or self._reaches_far(step)
             due = schedule.is_due(judge.gains, judge.e_folds(point), far, overshot)
             request = schedule.request(self.model.diagonal) if due else None
-            cheap = schedule.price < 1  # else curvature is not staked on a doubtful trial
-            staked = request if cheap or not overshot else None
-            found = backtrack(self.objective, point, step, staked, repeat=cheap)
+            price = schedule.price  # dear curvature is not staked on a doubtful trial
+            staked = request if price <= 1 or not overshot else None
+            found = backtrack(self.objective, point, step, staked, repeat=price < 1)
             if found is None:
                 stuck = not (schedule.improve() or self.secants.pairs)
                 self._restart(point.w)

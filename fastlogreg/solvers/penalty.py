@@ -54,7 +54,8 @@ class Terms:
             return (coef - coef.mean(axis=0)).ravel()
         used = np.flatnonzero(coef.any(axis=0))
         part, l1, l2 = coef[:, used], self.l1[:size][used], self.l2[:size][used]
-        pulls = l1 * (n_outputs - 2 * np.arange(n_outputs + 1))[:, None] / (n_outputs * l2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pulls = l1 * (n_outputs - 2 * np.arange(n_outputs + 1))[:, None] / (n_outputs * l2)
         pulls = np.where(np.isnan(pulls), np.where(l1 > 0, np.inf, 0), pulls)  # ties end on a kink
         shift = np.sort(np.vstack([part, part.mean(axis=0) + pulls]), axis=0)[n_outputs]
         if self.bounded:

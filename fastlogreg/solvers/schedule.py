@@ -17,7 +17,8 @@ from .objective import Objective
 # Costs are in nanoseconds, as in `sources.costs`.
 _STEP_COST = 60e3  # of Python in one step
 _SMALL = 6e5  # an exact Newton step this cheap is taken every time, down to rounding
-_MOMENT = 2e7
+_DEAR, _PRELUDE_STEPS = 3, 3  # passes that blocks cost; steps that then come before them
+_MOMENT = 2e7  # worth spending on any fit, to confirm its end on complete curvature
 _MOST_BYTES = 2**32  # for a Hessian that the fit could do without
 _FEWEST_DRAWN = 4  # rows a column; with fewer, a sampled Hessian is nearly singular
 _EVEN_SHARE = 0.5  # rows drawn evenly, for each one drawn for its sparse columns
@@ -28,7 +29,8 @@ _CLASS_PASSES, _DENSE_DIAGONAL_PASSES, _SPARSE_DIAGONAL_PASSES = 30, 80, 40  # i
 
 
 class Schedule:
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, cold: bool) -> None:
+        """A `cold` fit starts from the intercepts alone."""
         self.objective, self.source = objective, objective.source
         source, (n_outputs, self.size) = self.source, objective.shape
         self.pass_cost = source.n_rows * (costs.row_cost(source) + source.read_cost)
@@ -38,6 +40,7 @@ class Schedule:
             self.step_cost += _FACE_SOLVES * costs.factor_cost(n_outputs * self.size)
         self.form, self.drawn = source.exact_form, math.inf  # rows drawn, for each output
         self.small = self.pass_cost + self._build_cost(self.form, math.inf) < _SMALL
+        self.prelude = False
         self.age = self.steps_on_form = self.slow_builds = 0
         if self.small:
             self._exact = Request(self.form, np.append(objective.spread**-2, 1.0))
@@ -50,6 +53,9 @@ class Schedule:
             self.drawn, least = 1.5 * self.drawn, cost
         self.form = min(self._forms(), key=self._fit_cost)
         self._draw(self.drawn)
+        # The first steps change the curvature most, so dear blocks for each class are put off.
+        if cold and self.form is Form.CLASSES is not source.exact_form and self.price > _DEAR:
+            self.form, self.prelude = Form.DIAGONAL, True
 
     def _forms(self) -> list[Form]:
         """The models that fit in memory, from the roughest."""
@@ -108,7 +114,7 @@ class Schedule:
 
     def improve(self) -> bool:
         """Move to better curvature, if there is any."""
-        better = self._better_form()
+        better, self.prelude = self._better_form(), False
         if better is not None:
             self.form, self.steps_on_form = better, 0
         elif self.form is self.source.exact_form and not self.exact:
@@ -125,7 +131,7 @@ class Schedule:
         return form in self._forms() and self._build_cost(form, self.drawn) < affordable
 
     def complete(self) -> None:
-        self.form, self.steps_on_form = self.source.exact_form, 0
+        self.form, self.steps_on_form, self.prelude = self.source.exact_form, 0, False
 
     def _better_form(self) -> Form | None:
         forms = self._forms()
@@ -141,6 +147,8 @@ class Schedule:
         self.steps_on_form += 1
         if self.small:
             return True
+        if self.prelude and self.steps_on_form >= _PRELUDE_STEPS:
+            return self.improve()
         price = self.price
         if self.form is not self.source.exact_form:
             better = self._better_form()
@@ -148,7 +156,10 @@ class Schedule:
                 cost = 2 * self._build_cost(better, self.drawn) / self.pass_cost
                 if self.steps_on_form > cost:
                     return self.improve()
-            return self.age >= max(price / 2, self.steps_on_form / 2) and (far or self.age > 15)
+            old = self.age > 15 and self.form is Form.CLASSES
+            return (
+                self.age >= max(price, self.steps_on_form) / 2 and (far or old) and not self.prelude
+            )
         if self.age < price / 2:
             return False
         back = min(max(self.age - 1, 1), len(gains) - 1, 4)  # single steps are erratic

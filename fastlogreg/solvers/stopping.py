@@ -24,6 +24,7 @@ _SEPARATION_GAIN = 1e-7  # in rows' weights: separated rows are by then fitted t
 _SURE_SEPARATION_GAIN = 1e-11
 _NO_HARM = 1e-6  # of a separating step's size
 _MOVEMENT_PASSES = 1
+_INFLATED = 10  # times the curvature that a column's typical values would give
 _NEARLY = 1e3  # times the gap that is allowed: from here on, a rough model's steps are recorded
 _CALM_STEPS, _CALM_MARGIN = 3, 300
 
@@ -70,6 +71,7 @@ class Judge:
         self.separating: np.ndarray | None = None
         self.can_prove = False  # whether complete curvature is within reach, to judge the end by
         self.wants_proof = False  # whether a rough model sees no more to gain
+        self.wants_fresh = False  # whether only the curvature's age leaves a doubt
         self._suspicions = 0
         self._decrements: list[float] = []
         self._values: list[float] = []
@@ -78,7 +80,7 @@ class Judge:
         gain = max(-step.slope / 2, 0.0)
         self.ratio = gain / self.gains[-1] if self.gains and self.gains[-1] else 0.0
         self.gains.append(gain)
-        self.creeping = self.wants_proof = False
+        self.creeping = self.wants_proof = self.wants_fresh = False
 
     def e_folds(self, point: Point) -> float:
         """How far the gain has yet to fall, in powers of e."""
@@ -88,6 +90,28 @@ class Judge:
         self, point: Point, step: Step, model: Curvature, reach: Reach, stuck: bool = False
     ) -> Status | None:
         """None means go on. If `stuck`, rounding allows no further step."""
+        status = self._verdict(point, step, model, reach, stuck)
+        if status is not Status.CONVERGED or self._masked_gain(point, model) <= self.allowed:
+            return status
+        # An outlier's curvature may have faded since it was gathered, and with it the proof.
+        self.wants_fresh = point.request is None
+        if self.wants_fresh:
+            return None
+        return status if model.complete else self._measured_verdict(point, step, True)
+
+    def _masked_gain(self, point: Point, model: Curvature) -> float:
+        """The most that one coefficient could gain, were its column's extreme values to go flat."""
+        objective = self.objective
+        ordinary = model.totals * np.append(objective.spread**2, 1.0)
+        inflated = np.flatnonzero(model.diagonal > _INFLATED * ordinary)
+        if not inflated.size:
+            return 0.0
+        pull = objective.terms.least_subgradient(point.w, point.gradient)[inflated]
+        return np.max(pull**2 / (ordinary.ravel() + objective.terms.l2)[inflated]) / 2
+
+    def _verdict(
+        self, point: Point, step: Step, model: Curvature, reach: Reach, stuck: bool
+    ) -> Status | None:
         gain = self.gains[-1]
         tol = max(self.tol, 1e-9) if stuck or self._stagnant() else self.tol
         allowed, self.allowed = tol * point.value, max(tol, 1e-9) * point.value

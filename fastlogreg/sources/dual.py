@@ -6,7 +6,7 @@ from ..kernels.dual import ascend
 from .memory import MemorySource
 
 _START = 20.0  # a logit at which a row adds next to nothing to the coefficients
-_INTERCEPT_SHARE = 0.02  # of a row's squared length; more slows the rows, less the intercept
+_INTERCEPT_SHARE = 0.05  # of a row's squared length; more slows the rows, less the intercept
 _SPAN_VALUES = 2**25  # stored values between returns to Python
 
 
