@@ -126,8 +126,8 @@ def _excess(objective: Objective, point: Point) -> np.ndarray:
 
 def _working_set(objective: Objective, point: Point, most: int) -> np.ndarray | None:
     """The columns in use and those nearest to entering, or None if they are too many."""
-    in_use = point.w.reshape(objective.shape)[:, :-1].any(axis=0)
-    n_in_use = np.count_nonzero(in_use)
+    in_use = np.count_nonzero(point.w.reshape(objective.shape)[:, :-1], axis=0) > 0
+    n_in_use = int(in_use.sum())
     size = min(max(2 * n_in_use, _FIRST_SET), most, len(in_use) // 2)
     if size <= 1.2 * n_in_use:
         return None

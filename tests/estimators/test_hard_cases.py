@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastlogreg import LogisticRegression
 from tests.estimators.samples import STORAGES, sample, weights_of
 from tests.exact import PROMISED_GAP, assert_optimal, gap_of, problem_of
-from tests.hostile import hostile_case, hostile_counts
+from tests.hostile import hostile_case, hostile_counts, hostile_outliers
 
 HOSTILE_CASES = int(os.environ.get("FASTLOGREG_HOSTILE_CASES", 60))
 FEW_PASSES = 25
@@ -179,7 +179,11 @@ def test_separation_is_named_and_still_predicts():
 @pytest.mark.parametrize(
     ("make", "seed"),
     [(hostile_case, seed) for seed in range(HOSTILE_CASES)]
-    + [(hostile_counts, seed) for seed in range(HOSTILE_CASES // 4)],
+    + [
+        (make, seed)
+        for make in (hostile_counts, hostile_outliers)
+        for seed in range(HOSTILE_CASES // 4)
+    ],
 )
 def test_convergence_is_never_claimed_falsely(make, seed):
     X, y, weights, parameters = make(seed)
