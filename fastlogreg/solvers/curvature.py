@@ -55,9 +55,13 @@ class Curvature:
     added: np.ndarray
     diagonal: np.ndarray  # (n_outputs, n_columns + 1), of the loss alone
     crossed: np.ndarray  # likewise: each output's row of the Hessian for its intercept
-    totals: np.ndarray  # (n_outputs, 1): the curvature of all rows
     complete = False  # whether it estimates every entry of the Hessian
     noise = 0.0  # of a complete model: columns for each row that was drawn
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """(n_outputs, 1): the curvature of all rows."""
+        return np.maximum(self.crossed[:, -1:], 1e-200)
 
     @property
     def scalable(self) -> bool:
@@ -184,7 +188,6 @@ class DiagonalCurvature(Curvature):
     def __init__(self, objective: Objective, moments: np.ndarray) -> None:
         super().__init__(objective)
         self.crossed, self.diagonal = moments
-        self.totals = np.maximum(self.crossed[:, -1:], 1e-200)
         self.means = self.crossed / self.totals * objective.intercept
         # What is left of a constant column, the intercept's too, must stay positive.
         self._centred = np.maximum(self.diagonal - self.means * self.crossed, 1e-6 * self.diagonal)

@@ -16,7 +16,7 @@ from .objective import Objective
 
 # Costs are in nanoseconds, as in `sources.costs`.
 _STEP_COST = 60e3  # of Python in one step
-_SMALL = 6e5  # an exact Newton step this cheap is taken every time, down to rounding
+_SMALL = 3e5  # an exact Newton step this cheap is taken every time, down to rounding
 _DEAR, _PRELUDE_STEPS = 3, 3  # passes that blocks cost; steps that then come before them
 _MOMENT = 2e7  # worth spending on any fit, to confirm its end on complete curvature
 _MOST_BYTES = 2**32  # for a Hessian that the fit could do without
