@@ -83,6 +83,8 @@ class Objective:
             loose = np.flatnonzero(free.all(axis=0))
             free[np.abs(w[:, loose]).argmin(axis=0), loose] = False
         slope = (slope + self.l1 * signs) * free
+        if not self.l1.any():
+            slope = self.shifted(slope)  # rounding along that shift would make CG break down
         curvature = self.weights * p * (1 - p)
 
         def hessian_times(v):

@@ -159,7 +159,7 @@ def map_pieces(
         return [function(((0, n_rows),))]
     overhead = result_bytes * _COST_PER_RESULT_BYTE
     affordable = min(
-        cost / (_PIECE_COST + 32 * overhead), _MOST_RESULT_BYTES / (result_bytes + 1), _MOST_PIECES
+        cost / (_PIECE_COST + 8 * overhead), _MOST_RESULT_BYTES / (result_bytes + 1), _MOST_PIECES
     )
     n_pieces = 1 << int(max(affordable, 2 if cost > 3 * overhead else 1)).bit_length() - 1
     span = max(64, int(_SPAN_COST / row_cost))

@@ -13,7 +13,9 @@ RUN = reference.sgd(X, y, epochs=2, record_every=1)
 
 
 @pytest.mark.parametrize(
-    ("by", "end"), [("pass", 2), ("update", 100), ("time", RUN.history.seconds[-1])]
+    ("by", "end"),
+    [("pass", 2), ("update", 100), ("time", RUN.history.seconds[-1])],
+    ids=["pass", "update", "time"],
 )
 def test_costs_on_each_clock(by, end, legend):
     ax = plot.costs({"$sgd_$": RUN, "newton": reference.newton(X, y)}, by=by)
