@@ -13,6 +13,7 @@ _JITTER = 1e-14  # of the diagonal: about the rounding error of a Hessian
 _SINGULAR = 1e3 * _JITTER  # a pivot this small is mostly rounding and jitter
 _UNRESOLVED = 1e-3  # of the diagonal: curvature this faint can escape a sample of rows
 _SHORTEST = 0.1  # of a complete model's own step
+_FARTHEST = 100  # for a damped step; less wastes steps, more wastes trials
 _UNSEEN = 1e-3  # the curvature, in typical rows, that is assumed where none was found
 
 
@@ -56,6 +57,7 @@ class Curvature:
     diagonal: np.ndarray  # (n_outputs, n_columns + 1), of the loss alone
     crossed: np.ndarray  # likewise: each output's row of the Hessian for its intercept
     complete = False  # whether it estimates every entry of the Hessian
+    damping: np.ndarray | float = 0.0  # added to the diagonal, to keep steps short
     noise = 0.0  # of a complete model: columns for each row that was drawn
 
     @cached_property
@@ -77,10 +79,18 @@ class Curvature:
 
     def penalise(self) -> None:
         """Take up the objective's present penalty."""
-        self.added = self.objective.terms.l2.copy()
+        self.added = self.objective.terms.l2 + self.damping
         flat = self.diagonal.ravel() + self.added < 1e-200
         if flat.any():
             self.added[flat] = np.tile(unseen_curvature(self.objective), self.shape[0])[flat]
+
+    def damp(self, gradient: np.ndarray) -> None:
+        """Add just enough curvature that no step can be longer than `_FARTHEST`, in scores."""
+        squares = self.diagonal.sum(axis=0) / self.totals.sum()
+        squares = np.maximum(squares, np.append(self.objective.spread**2, 1.0))
+        squares = np.tile(squares, self.shape[0])
+        self.damping = np.sqrt(gradient**2 @ (1 / squares)) / _FARTHEST * squares
+        self.penalise()
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
         """With many classes, the step sums to zero over them, as the optimum does."""

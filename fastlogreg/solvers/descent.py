@@ -18,6 +18,8 @@ from .stopping import Judge, Reach
 _STALE_STEP, _ROUGH_STEP = 1 / 4, 1 / 64
 _EXACT_TOL = 1e-14  # a Newton step from here ends at rounding
 _DISAGREEMENT = 30  # times the allowed gap: what a stale or sampled Hessian may overstate
+_UPHILL = 1e-10  # of the objective: a slope that no sound model gives
+_WILD = 0.01  # of a step; if no more can be taken, later ones are damped
 _FAR_GAIN = 0.005  # of the objective: a step that gains more will change the curvature
 
 
@@ -35,6 +37,10 @@ class Descent:
     point: Point
     model: Curvature
     reach: Reach
+    overshot: bool  # the last step met more curvature than the model has
+    halved: bool  # it halved the objective; near separation, that can go on for long
+    stuck: bool  # rounding allows no further step
+    damped = False  # after a wild step, which shows that the Hessian is nearly singular
 
     def __init__(
         self,
@@ -65,63 +71,86 @@ class Descent:
 
     def minimise(self, tol: float, max_iterations: float, enough: float = 0.0) -> Outcome:
         """Descend until the relative gap is under `tol`, or a step would gain under `enough`."""
-        schedule = self.schedule
-        judge = Judge(self.objective, min(tol, _EXACT_TOL) if schedule.small else tol)
-        iterations, overshot, stuck, halved = 0.0, False, False, False
+        judge = Judge(self.objective, min(tol, _EXACT_TOL) if self.schedule.small else tol)
+        self.overshot = self.halved = self.stuck = False
+        iterations = 0.0
         while True:
             point, step = self.point, self._propose(self.secants.pairs)
-            judge.watch(step)
-            judge.can_prove = not self.model.complete and schedule.can_complete
-            gain = judge.gains[-1]
-            if enough:
-                status = Status.CONVERGED if gain < enough else None
-            else:
-                status = judge.verdict(point, step, self.model, self.reach, stuck)
-            proving = judge.wants_proof and judge.can_prove
-            if status is None and (proving or judge.wants_fresh):
-                if proving:
-                    schedule.complete()
-                self._restart(point.w)
-                stuck = False
+            if not step.slope <= _UPHILL * point.value and self._steady():
                 continue
-            if status is Status.CONVERGED and not enough and self._too_timid(judge.allowed):
-                schedule.improve()
-                self._restart(point.w)
-                iterations += 1
-                if iterations < max_iterations:
-                    continue
-                status = Status.ITERATION_LIMIT
+            judge.watch(step)
+            if enough:
+                status = Status.CONVERGED if judge.gains[-1] < enough else None
+            else:
+                judge.can_prove = not self.model.complete and self.schedule.can_complete
+                status = judge.verdict(point, step, self.model, self.reach, self.stuck)
+                if self._doubts(status, judge):
+                    iterations += _STALE_STEP
+                    if iterations < max_iterations:
+                        self.stuck = False
+                        self._restart(point.w)
+                        continue
+                    status = None
             if status is Status.CONVERGED and self.model.complete:  # a last step, for free
                 loss = point.sums.loss + (point.sums.gradient.ravel() @ step.direction) / 2
                 return Outcome(step.target, status, iterations + 1, loss)
-            if status is None and (stuck or iterations >= max_iterations):
-                status = Status.STALLED if stuck else Status.ITERATION_LIMIT
+            if status is None and (self.stuck or iterations >= max_iterations):
+                status = Status.STALLED if self.stuck else Status.ITERATION_LIMIT
             if status is not None:
                 direction = judge.separating if status is Status.SEPARATED else None
                 return Outcome(point.w, status, iterations, point.sums.loss, direction)
-
-            fresh = point.request is not None and not halved
+            fresh = point.request is not None and not self.halved
             iterations += (1 if fresh else _STALE_STEP) if self.model.complete else _ROUGH_STEP
-            if judge.creeping:
-                self._restart(stride(self.objective, point, step))
-                continue
-            far = schedule.small or gain > _FAR_GAIN * point.value or self._reaches_far(step)
-            due = schedule.is_due(judge.gains, judge.e_folds(point), far, overshot)
-            request = schedule.request(self.model.diagonal) if due else None
-            price = schedule.price  # dear curvature is not staked on a doubtful trial
-            staked = request if price <= 1 or not overshot else None
-            found = backtrack(self.objective, point, step, staked, repeat=price < 1)
-            if found is None:
-                stuck = not (schedule.improve() or self.secants.pairs)
-                self._restart(point.w)
-                continue
-            trial, length = found
-            overshot = length < 1 or step.slope_at(trial) > -0.3 * step.slope
-            halved = trial.value < point.value / 2  # near separation, that can go on for long
-            if trial.request is not request:
-                trial = self.objective.at(trial.w, request)
-            self._move_to(trial, point)
-            self.report(trial.value)
+            self._take(step, judge)
+
+    def _doubts(self, status: Status | None, judge: Judge) -> bool:
+        """Whether the verdict must wait for new curvature; if so, arrange what it will be."""
+        if status is None and judge.wants_proof and judge.can_prove:
+            self.schedule.complete()
+        elif (status is Status.CONVERGED or self.stuck) and np.any(self.model.damping):
+            self.damped = False  # damping hides gain
+        elif status is Status.CONVERGED and self._too_timid(judge.allowed):
+            self.schedule.improve()
+        else:
+            return judge.wants_fresh
+        return True
+
+    def _steady(self) -> bool:
+        """Mend a model that rounding has turned uphill, if there is a way."""
+        if self.secants.pairs:
+            self.secants.pairs.clear()
+        elif self.model.complete and not np.any(self.model.damping):
+            self.damped = True
+            self._restart(self.point.w)
+        else:
+            return False
+        return True
+
+    def _take(self, step: Step, judge: Judge) -> None:
+        """Move along `step`, and gather curvature on the way if it is due."""
+        point, schedule = self.point, self.schedule
+        if judge.creeping:
+            self._restart(stride(self.objective, point, step))
+            return
+        far = schedule.small or judge.gains[-1] > _FAR_GAIN * point.value or self._reaches_far(step)
+        due = schedule.is_due(judge.gains, judge.e_folds(point), far, self.overshot)
+        request = schedule.request(self.model.diagonal) if due else None
+        price = schedule.price  # dear curvature is not staked on a doubtful trial
+        staked = request if price <= 1 or not self.overshot else None
+        found = backtrack(self.objective, point, step, staked, repeat=price < 1)
+        if found is None:
+            self.stuck = not (schedule.improve() or self.secants.pairs)
+            self._restart(point.w)
+            return
+        trial, length = found
+        self.overshot = length < 1 or step.slope_at(trial) > -0.3 * step.slope
+        self.halved = trial.value < point.value / 2
+        if length < _WILD and self.model.complete and not self.damped:
+            self.damped, request = True, request or schedule.request(self.model.diagonal)
+        if trial.request is not request:
+            trial = self.objective.at(trial.w, request)
+        self._move_to(trial, point)
+        self.report(trial.value)
 
     def _propose(self, pairs: Sequence[Secant]) -> Step:
         point, terms = self.point, self.objective.terms
@@ -156,6 +185,8 @@ class Descent:
         self.point = point
         if point.request is not None:
             self.model = curvature_at(point, self.objective)
+            if self.damped and self.model.complete:
+                self.model.damp(self.objective.terms.least_subgradient(point.w, point.gradient))
             self.reach = Reach(point, self.objective.spread)
             if self.model.complete and not self._needs_secants(point, previous):
                 self.secants.pairs.clear()
