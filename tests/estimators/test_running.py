@@ -52,6 +52,13 @@ def test_any_number_of_threads(problem, alone, n_threads):
         assert blas_settings() == before
 
 
+def test_the_callers_limits_still_work_after_a_fit():
+    with threadpool_limits(2, "blas"):
+        LogisticRegression().fit(*sample(4_000, 300))
+        with threadpool_limits(1, "blas"):
+            assert set(blas_settings().values()) == {1}
+
+
 def test_eight_fits_at_once(problem, alone):
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(8) as pool:
         before = blas_settings()
