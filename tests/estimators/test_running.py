@@ -56,7 +56,8 @@ def test_the_callers_limits_still_work_after_a_fit():
     with threadpool_limits(2, "blas"):
         LogisticRegression().fit(*sample(4_000, 300))
         with threadpool_limits(1, "blas"):
-            assert set(blas_settings().values()) == {1}
+            blas = [each for each in threadpool_info() if each["user_api"] == "blas"]
+            assert {each["num_threads"] for each in blas} == {1}
 
 
 def test_eight_fits_at_once(problem, alone):
