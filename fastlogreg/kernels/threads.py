@@ -44,6 +44,17 @@ class _Process:
 
         return ThreadpoolController().select(user_api="blas")
 
+    def set_blas(self, change: Callable[[], T]) -> T:
+        """threadpoolctl lets one thread own OpenBLAS's limit and ignores all others, so ownership
+        is taken from the caller for this change, and given up so that the caller's next counts."""
+        from threadpoolctl import OpenBLASController
+
+        OpenBLASController.clear_controlling_thread(force=True)
+        try:
+            return self.blas_keeper.submit(change).result()
+        finally:
+            OpenBLASController.clear_controlling_thread(force=True)
+
     @cached_property
     def cores(self) -> int:
         from joblib import cpu_count
@@ -108,7 +119,7 @@ def single_threaded_blas() -> Iterator[None]:
     with process.lock:
         if not process.holders:
             process.callers_limit = process.blas_limit()
-            process.limiter = process.blas_keeper.submit(process.blas.limit, limits=1).result()
+            process.limiter = process.set_blas(lambda: process.blas.limit(limits=1))
         process.holders += 1
     try:
         yield
@@ -116,7 +127,7 @@ def single_threaded_blas() -> Iterator[None]:
         with process.lock:
             process.holders -= 1
             if not process.holders:
-                process.blas_keeper.submit(process.limiter.restore_original_limits).result()
+                process.set_blas(process.limiter.restore_original_limits)
 
 
 def map_tasks(
