@@ -153,6 +153,7 @@ CELLS = {
     "real US flights, 300k": real_cell(US_FLIGHTS_PART),
     "real New York flights": real_cell(datasets.NY_FLIGHTS),
     "real IMDB": real_cell(datasets.IMDB),
+    "real IMDB, L1, C=10": real_cell(datasets.IMDB, C=10.0, l1_ratio=1.0),
     "real Fashion-MNIST, 10k": real_cell(FASHION_PART),
     "real 20 newsgroups": real_cell(datasets.NEWSGROUPS, C=10.0),
 }

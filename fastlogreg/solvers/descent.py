@@ -1,7 +1,8 @@
 """The one driver loop: propose a step from the curvature model, judge it, take it."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from .stopping import Judge, Reach
 _STALE_STEP, _ROUGH_STEP = 1 / 4, 1 / 64
 _EXACT_TOL = 1e-14  # a Newton step from here ends at rounding
 _DISAGREEMENT = 30  # times the allowed gap: what a stale or sampled Hessian may overstate
+_NEARLY_SEPARATED = 0.02  # of the null loss; above it, wild steps are outliers' and need no damping
 _UPHILL = 1e-10  # of the objective: a slope that no sound model gives
 _WILD = 0.01  # of a step; if no more can be taken, later ones are damped
 _FAR_GAIN = 0.005  # of the objective: a step that gains more will change the curvature
@@ -52,11 +54,11 @@ class Descent:
         """`diagonal` estimates that of the Hessian at `start`."""
         self.objective, self.report = objective, report
         self.schedule = Schedule(objective, cold=start is None)
-        null, null_loss = objective.null_model()
+        null, self.null_loss = objective.null_model()
         self.secants = Secants(null.size, self.schedule.pass_cost)
         w = null if start is None else objective.feasible(start)
         point = objective.at(w, self.schedule.request(diagonal))
-        if start is not None and not point.value <= null_loss:
+        if start is not None and not point.value <= self.null_loss:
             fresh = objective.at(null, self.schedule.request(None))
             point = point if point.value < fresh.value else fresh
         self._move_to(point)
@@ -83,6 +85,7 @@ class Descent:
                 status = Status.CONVERGED if judge.gains[-1] < enough else None
             else:
                 judge.can_prove = not self.model.complete and self.schedule.can_complete
+                judge.exact_steps = self.schedule.by_column
                 status = judge.verdict(point, step, self.model, self.reach, self.stuck)
                 if self._doubts(status, judge):
                     iterations += _STALE_STEP
@@ -100,7 +103,8 @@ class Descent:
                 direction = judge.separating if status is Status.SEPARATED else None
                 return Outcome(point.w, status, iterations, point.sums.loss, direction)
             fresh = point.request is not None and not self.halved
-            iterations += (1 if fresh else _STALE_STEP) if self.model.complete else _ROUGH_STEP
+            rough = _STALE_STEP if self.schedule.by_column else _ROUGH_STEP
+            iterations += (1 if fresh else _STALE_STEP) if self.model.complete else rough
             self._take(step, judge)
 
     def _doubts(self, status: Status | None, judge: Judge) -> bool:
@@ -145,7 +149,8 @@ class Descent:
         trial, length = found
         self.overshot = length < 1 or step.slope_at(trial) > -0.3 * step.slope
         self.halved = trial.value < point.value / 2
-        if length < _WILD and self.model.complete and not self.damped:
+        wild = length < _WILD and trial.value < _NEARLY_SEPARATED * self.null_loss
+        if wild and self.model.complete and not self.damped:
             self.damped, request = True, request or schedule.request(self.model.diagonal)
         if trial.request is not request:
             trial = self.objective.at(trial.w, request)
@@ -158,12 +163,23 @@ class Descent:
             direction, kinks = quasi_newton_step(self.model, pairs, point.gradient), 0.0
             target = point.w + direction
         else:
-            from .proximal import proximal_target  # its kernel need not load for smooth fits
-
-            target = proximal_target(self.model, pairs, point)
+            target = self._proximal_target(pairs)
             direction = target - point.w
             kinks = float(terms.l1 @ (np.abs(target) - np.abs(point.w)))
         return Step(direction, target, kinks, float(point.gradient @ direction) + kinks)
+
+    def _proximal_target(self, pairs: Sequence[Secant]) -> np.ndarray:
+        if self.schedule.by_column:
+            return self._column_steps.target(self.point)
+        from .proximal import proximal_target  # its kernel need not load for smooth fits
+
+        return proximal_target(self.model, pairs, self.point)
+
+    @cached_property
+    def _column_steps(self) -> Any:
+        from .by_column import ColumnSteps
+
+        return ColumnSteps(self.objective)
 
     def _too_timid(self, allowed: float) -> bool:
         """Whether the Hessian alone sees much to gain. Secants of a wild step can hide that."""
@@ -191,7 +207,7 @@ class Descent:
             if self.model.complete and not self._needs_secants(point, previous):
                 self.secants.pairs.clear()
                 return
-        if previous is not None:
+        if previous is not None and not self.schedule.by_column:
             self.secants.add(point.w - previous.w, point.gradient - previous.gradient)
 
     def _needs_secants(self, point: Point, previous: Point | None) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from ..sources import costs
 from ..sources.base import Form, Request
 from ..sources.gathering import block_shares
+from ..sources.memory import MemorySource
 from .curvature import unseen_curvature
 from .objective import Objective
 
@@ -24,6 +25,7 @@ _FEWEST_DRAWN = 4  # rows a column; with fewer, a sampled Hessian is nearly sing
 _EVEN_SHARE = 0.5  # rows drawn evenly, for each one drawn for its sparse columns
 _E_FOLDS = 14  # by which a fit cuts its distance from the optimum
 _FACE_SOLVES = 2  # factorings that a step under L1 or bounds costs
+_PATIENCE = 40  # diagonal steps, before those by column where they may not be needed
 _BUILDS = 2.5  # of the curvature in a typical fit
 _CLASS_PASSES, _DENSE_DIAGONAL_PASSES, _SPARSE_DIAGONAL_PASSES = 30, 80, 40  # in a typical fit
 
@@ -40,7 +42,7 @@ class Schedule:
             self.step_cost += _FACE_SOLVES * costs.factor_cost(n_outputs * self.size)
         self.form, self.drawn = source.exact_form, math.inf  # rows drawn, for each output
         self.small = self.pass_cost + self._build_cost(self.form, math.inf) < _SMALL
-        self.prelude = False
+        self.prelude = self.impatient = False
         self.age = self.steps_on_form = self.slow_builds = 0
         if self.small:
             self._exact = Request(self.form, np.append(objective.spread**-2, 1.0))
@@ -56,6 +58,16 @@ class Schedule:
         # The first steps change the curvature most, so dear blocks for each class are put off.
         if cold and self.form is Form.CLASSES is not source.exact_form and self.price > _DEAR:
             self.form, self.prelude = Form.DIAGONAL, True
+
+    @property
+    def by_column(self) -> bool:
+        """Whether steps come from the data's columns, which takes a copy of them."""
+        source, terms = self.source, self.objective.terms
+        if self.form is not Form.DIAGONAL or terms.smooth or self.prelude:
+            return False
+        if not isinstance(source, MemorySource) or source.n_dense:
+            return False
+        return self.impatient or (source.n_columns >= source.n_rows and not terms.l2[0])
 
     def _forms(self) -> list[Form]:
         """The models that fit in memory, from the roughest."""
@@ -128,7 +140,11 @@ class Schedule:
         """Whether complete curvature would take a moment, or less than the steps so far."""
         form = self.source.exact_form
         affordable = max(_MOMENT, self.objective.passes * self.pass_cost / 2)
-        return form in self._forms() and self._build_cost(form, self.drawn) < affordable
+        return (
+            not self.by_column
+            and form in self._forms()
+            and self._build_cost(form, self.drawn) < affordable
+        )
 
     def complete(self) -> None:
         self.form, self.steps_on_form, self.prelude = self.source.exact_form, 0, False
@@ -147,6 +163,9 @@ class Schedule:
         self.steps_on_form += 1
         if self.small:
             return True
+        self.impatient |= len(gains) >= _PATIENCE
+        if self.by_column:
+            return False
         if self.prelude and self.steps_on_form >= _PRELUDE_STEPS:
             return self.improve()
         price = self.price

@@ -28,7 +28,8 @@ def _conjugated(new: Secant, old: Secant) -> Secant:
     """
     across, back = ddot(new.step, old.change), ddot(old.step, new.change)
     left = new.curvature - across * back / old.curvature
-    if not ((across - back) ** 2 < _ASYMMETRY * left * old.curvature and across * back > 0):
+    skew = across - back
+    if not (skew * skew < _ASYMMETRY * left * old.curvature and across * back > 0):
         return new
     step = daxpy(old.step, new.step, a=-across / old.curvature)
     return Secant(step, daxpy(old.change, new.change, a=-back / old.curvature), left)

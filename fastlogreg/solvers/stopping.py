@@ -70,6 +70,7 @@ class Judge:
         self.creeping = False  # whether scores still move far for a gain that no longer shows
         self.separating: np.ndarray | None = None
         self.can_prove = False  # whether complete curvature is within reach, to judge the end by
+        self.exact_steps = False  # whether steps come from the exact Hessian, whatever the model
         self.wants_proof = False  # whether a rough model sees no more to gain
         self.wants_fresh = False  # whether only the curvature's age leaves a doubt
         self._suspicions = 0
@@ -201,8 +202,9 @@ class Judge:
         # How far the model has understated the gap so far is a guide to how far it does now.
         falls = np.array(self._values) - point.value - 100 * _AT_ROUNDING * point.value
         understated = max(np.max(falls / np.maximum(self._decrements, 1e-300)), 1.0)
-        recent = max(self._decrements[-1 if stuck else -_CALM_STEPS :])
-        long_enough = stuck or len(self._decrements) > _CALM_STEPS
+        steps = 1 if self.exact_steps else _CALM_STEPS
+        recent = max(self._decrements[-1 if stuck else -steps :])
+        long_enough = stuck or len(self._decrements) > steps
         calm = long_enough and _CALM_MARGIN * understated * recent <= allowed
         return Status.CONVERGED if calm else None
 

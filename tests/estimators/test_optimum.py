@@ -201,3 +201,16 @@ def test_tutorial_optima(name, answers, shared_data):
     expected = answer["coef"] | {key: answer[key] for key in ["accuracy"] if key in answer}
     close = pytest.approx(expected, rel=answer.get("rel_tol"), abs=answer.get("abs_tol"))
     assert {term: found[term] for term in expected} == close
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_weak_l1_on_many_rare_words(n_classes, intercept):
+    """Words that share their few rows are nearly parallel, which a diagonal model cannot see."""
+    X, y = words(300, 20_000, 30, n_classes)
+    X.data *= np.random.default_rng(0).uniform(0.5, 1, X.nnz)
+    weights, offset = np.arange(300) % 3, np.cos(np.arange(300 * n_classes)).reshape(300, -1)
+    offset = offset if n_classes > 2 else offset[:, 0]
+    model = LogisticRegression(C=100, l1_ratio=1.0, fit_intercept=intercept, bounds=(-3, np.inf))
+    assert_optimal(model.fit(X, y, weights, offset), X, y, weights, offset)
+    assert model.n_passes_ < 200
