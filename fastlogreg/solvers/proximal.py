@@ -17,7 +17,7 @@ from .secants import Secant
 _MOST_ROUNDS = 20
 _FACE_STEPS = 10  # in a row, while each runs into a kink or a bound
 _SWEEPS, _ROUGH_SWEEPS = 50, 12  # between Newton steps, which cost about as much
-_MOST_SECANTS = 5  # on a complete model, where more cost Python time and save few passes
+_MOST_SECANTS = 5  # more cost Python time and save few passes
 _EXACT, _ROUGH = 1e-10, 1e-3  # the last sweep's share of the fall, near the optimum and far away
 _WILD = 10  # times the objective: a model that promises so much is singular
 _RESOLVED = 1e-13  # of the diagonal: fainter curvature along a step is rounding
@@ -112,7 +112,7 @@ def _newton_on_face(model: _Model, costs: Costs, w: np.ndarray) -> tuple[np.ndar
 def proximal_target(curvature: Curvature, secants: Sequence[Secant], point: Point) -> np.ndarray:
     """The coefficients that minimise the model about `point`."""
     terms = curvature.objective.terms
-    secants = list(secants)[-_MOST_SECANTS:] if curvature.complete else secants
+    secants = list(secants)[-_MOST_SECANTS:]
     considered = np.ones(terms.shape, bool)
     if not curvature.blocks.size:  # among millions of columns, most are plainly staying at zero
         considered = ((point.w != 0) | (np.abs(point.gradient) >= terms.l1)).reshape(terms.shape)
