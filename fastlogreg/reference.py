@@ -18,10 +18,10 @@ from .runs.order import Batches, sgd_batches
 from .runs.result import Result
 from .runs.run import ROUNDING, Run
 from .runs.steps import Decay, Schedule, Steps
-from .solvers.status import Status
 from .sources.base import LARGEST_VALUE
 from .sources.costs import refuse_oversized
 from .sources.table import as_table
+from .status import Status
 
 __all__ = [
     "Decay",

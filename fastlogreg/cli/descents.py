@@ -7,9 +7,9 @@ import numpy as np
 
 from .. import textbook
 from ..inference.point import PointFit
-from ..solvers.status import Status
 from ..sources.memory import MemorySource
 from ..sources.table import Table
+from ..status import Status
 from ..tables.arrays import ArrayDesign
 from ..tables.design import Design
 from .reading import shows_progress

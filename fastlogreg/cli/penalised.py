@@ -11,9 +11,10 @@ from ..inference.observations import Observations
 from ..inference.point import PointFit
 from ..progress import progress_bar
 from ..solvers.penalty import Penalty
-from ..solvers.solve import DEFAULT_TOL, Solution, solve, solve_path
-from ..solvers.status import Status
+from ..solvers.solution import Solution
+from ..solvers.solve import DEFAULT_TOL, solve, solve_path
 from ..sources.base import Source
+from ..status import Status
 from ..tables.arrays import ArrayDesign
 from ..tables.design import Design
 from ..tables.frame import listing

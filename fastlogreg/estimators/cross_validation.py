@@ -9,9 +9,10 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from ..kernels.threads import use_threads
 from ..progress import progress_bar
-from ..solvers.solve import Solution, solve
-from ..solvers.status import Status
+from ..solvers.solution import Solution
+from ..solvers.solve import solve
 from ..sources.memory import MemorySource
+from ..status import Status
 from .classifier import LinearClassifier
 from .elsewhere import place_results
 from .folds import custom_scorer, fold_of, log_loss_scorer, with_offsets

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..solvers.solve import Solution
+from ..solvers.solution import Solution
 from ..sources.memory import MemorySource
 from .classifier import LinearClassifier
 

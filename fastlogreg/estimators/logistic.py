@@ -10,10 +10,10 @@ from ..kernels.threads import use_threads
 from ..progress import progress_bar
 from ..solvers.penalty import Penalty
 from ..solvers.solve import solve
-from ..solvers.status import Status
 from ..solvers.stochastic import LEARN_PASSES, learn, new_state
 from ..sources.base import Source
 from ..sources.device import to_host
+from ..status import Status
 from . import stochastic
 from .classifier import LinearClassifier
 from .elsewhere import place_results

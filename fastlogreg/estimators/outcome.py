@@ -6,9 +6,9 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from ..solvers.solve import Solution
-from ..solvers.status import Status
+from ..solvers.solution import Solution
 from ..sources.base import Source
+from ..status import Status
 
 _ADVICE = {
     Status.ITERATION_LIMIT: "it reached max_iter. Raise max_iter, or lower C.",

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..kernels.threads import use_threads
 from ..progress import progress_bar
-from ..solvers.solve import Solution, solve, solve_path
-from ..solvers.status import Status
+from ..solvers.solution import Solution
+from ..solvers.solve import solve, solve_path
 from ..sources.base import Source
+from ..status import Status
 from .inputs import training_set
 from .outcome import warn_unless_converged
 from .settings import UNSET, PenaltyFamily, checked_strengths, mixing, require, solver_options

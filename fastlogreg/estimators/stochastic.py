@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ..solvers.penalty import Penalty
-from ..solvers.solve import Solution
+from ..solvers.solution import Solution
 from ..solvers.stochastic import solve_by_sgd
 from ..sources.base import Source
 from ..sources.device import to_host

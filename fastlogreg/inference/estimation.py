@@ -15,11 +15,11 @@ from ..solvers.penalty import Penalty
 from ..solvers.rank import safe_inverse
 from ..solvers.separation import constant_parameters, estimable_parameters, find_separation
 from ..solvers.solve import solve
-from ..solvers.status import Status
 from ..sources import costs
 from ..sources.base import Source
 from ..sources.memory import MemorySource
 from ..sources.table import Table
+from ..status import Status
 from .firth import FirthLikelihood
 from .observations import Observations, Tally
 from .sandwich import meat_of

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..solvers.status import Status
+from ..status import Status
 
 
 @dataclass(frozen=True, eq=False)

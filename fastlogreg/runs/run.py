@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..progress import progress_bar
-from ..solvers.status import Status
+from ..status import Status
 from . import arguments
 from .result import History, Result
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..status import Status
 from .curvature import BlockCurvature, Curvature, curvature_at
 from .line_search import Step, backtrack, stride
 from .objective import Objective, Point
 from .penalty import Penalty
 from .schedule import Schedule
 from .secants import Secant, Secants, quasi_newton_step
-from .status import Status
 from .stopping import Judge, Reach
 
 # An iteration is a Newton step. Cheaper steps count for less, like those inside Newton-CG.

@@ -15,7 +15,7 @@ from ..sources import costs
 from ..sources.memory import MemorySource
 from ..sources.rowwise import pack_lines, plain_sums, unpack_lines
 from ..sources.stepping import Stepper, iterate
-from .status import Status
+from ..status import Status
 
 _SHUFFLE_COST = 8.0  # nanoseconds a row
 _COLUMN_COST = 50.0  # a burst lasts this long for each column, so that unpacking is a small part

@@ -8,10 +8,10 @@ import numpy as np
 from ..sources.base import Source
 from ..sources.columns import of_columns, used_columns
 from ..sources.memory import MemorySource
+from ..status import Status
 from .objective import Objective, Point
 from .penalty import Penalty
 from .solution import Solution, recentred
-from .status import Status
 
 # Takes a source, its penalties, a start for uncentred columns, and a tolerance.
 Descend = Callable[[Source, Iterable[Penalty], np.ndarray | None, float], Iterator[Solution]]

@@ -7,7 +7,7 @@ from ..runs.run import ROUNDING, Run
 from ..sources.base import LARGEST_VALUE, Sums
 from ..sources.memory import MemorySource
 from ..sources.rowwise import plain_sums
-from .status import Status
+from ..status import Status
 
 
 def _solve(H: np.ndarray, g: np.ndarray) -> np.ndarray:

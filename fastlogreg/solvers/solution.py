@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .status import Status
+from ..status import Status
 
 
 class Solution(NamedTuple):

@@ -18,10 +18,10 @@ from ..sources.base import LARGEST_VALUE
 from ..sources.memory import MemorySource
 from ..sources.rowwise import column_moments, row_lengths
 from ..sources.stepping import Stepper
+from ..status import Status
 from .first_order import new_rule, shuffled
 from .penalty import Penalty, Terms
 from .solution import Solution, recentred
-from .status import Status
 
 State = dict[str, Any]  # numbers and arrays, so that it pickles as plain values
 

@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from ..sources.base import Movement
+from ..status import Status
 from .curvature import BlockCurvature, Curvature
 from .line_search import Step
 from .objective import Objective, Point
-from .status import Status
 
 _SAFE_REACH = 0.3  # for the bound on a step's change to any score, which is loose
 _SAFE_MEASURED_REACH = 0.02

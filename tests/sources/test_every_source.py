@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 
 from fastlogreg.solvers.penalty import Penalty
 from fastlogreg.solvers.solve import solve
-from fastlogreg.solvers.status import Status
 from fastlogreg.sources import device
 from fastlogreg.sources.base import Form, Request
+from fastlogreg.status import Status
 from tests.exact import Problem, loss_and_residuals
 from tests.sources.kinds import KINDS, make_data
 
