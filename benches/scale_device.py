@@ -57,7 +57,7 @@ def main():
     small = parser.parse_args().small
     torch = require("torch", "device")
     if small:
-        device._HOST = None  # CPU tensors then take a GPU's way
+        device.arrays._HOST = None  # CPU tensors then take a GPU's way
     elif not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no GPU.")
     elif pytest.main([str(Path(__file__).parents[1] / "tests/sources"), "-k", "cuda or cupy"]):

@@ -8,10 +8,10 @@ from sklearn.utils.validation import validate_data
 
 from ..sources.base import Source
 from ..sources.cluster import is_dask
-from ..sources.device import DeviceSource, DeviceTable, needs_device, to_host
+from ..sources.device import DeviceSource, DeviceTable, namespace, needs_device, to_host
 from ..sources.memory import MemorySource
 from ..sources.table import Table, as_table, readable
-from .labels import class_factors, encode, label_array
+from .labels import class_factors, encode, encode_on_device, label_array
 
 
 class Training(NamedTuple):
@@ -32,9 +32,10 @@ def training_set(
         from .chunked import chunked_training_set  # it builds on the checks here
 
         return chunked_training_set(X, y, sample_weight, offset, class_weight, estimator)
-    y, table = label_array(to_host(y)), checked_table(X, estimator, reset=True)
+    stays = _is_beside(X, y) and y.ndim == 1
+    y, table = y if stays else label_array(to_host(y)), checked_table(X, estimator, reset=True)
     check_lengths(table, y)
-    classes, codes = encode(y)
+    classes, codes = (encode_on_device if stays else encode)(y)
     require_two_classes(classes)
     source = weighted_source(table, codes, classes, sample_weight, offset, class_weight)
     require_two_classes(classes, source.class_weights)
@@ -49,15 +50,40 @@ def weighted_source(
     offset: Any,
     class_weight: Any,
 ) -> Source:
+    if isinstance(table, DeviceTable):
+        return _device_source(table, codes, classes, sample_weight, offset, class_weight)
     weights = checked_weights(sample_weight, table.n_rows)
     if class_weight is not None:
         totals = np.bincount(codes, weights, len(classes))
         factors = class_factors(class_weight, classes, totals)[codes]
         weights = factors if weights is None else np.multiply(factors, weights, out=factors)
     offsets = checked_offsets(offset, table.n_rows, 1 if len(classes) == 2 else len(classes))
-    if isinstance(table, DeviceTable):
-        return DeviceSource(table, codes, len(classes), weights, offsets)
     return MemorySource(table, codes, len(classes), weights, offsets)
+
+
+def _is_beside(X: Any, values: Any) -> bool:
+    """Whether these are real numbers in the library and on the device of `X`."""
+    if not (needs_device(X) and needs_device(values)) or namespace(X) != namespace(values):
+        return False
+    return not namespace(X)[0].isdtype(values.dtype, "complex floating")
+
+
+def _device_source(
+    table: DeviceTable, codes: Any, classes: np.ndarray, weights: Any, offsets: Any, by_class: Any
+) -> DeviceSource:
+    """Weights and offsets that are plainly sound stay where they are; the host judges others."""
+    xp, n_rows, n_outputs = table.xp, table.n_rows, 1 if len(classes) == 2 else len(classes)
+    stay = _is_beside(table.X, weights) and weights.shape == (n_rows,)
+    if not (stay and xp.min(weights) >= 0 and 0 < xp.max(weights) < np.inf):
+        weights = checked_weights(weights, n_rows)
+    shapes = [(n_rows, n_outputs)] + [(n_rows,)] * (n_outputs == 1)
+    stay = _is_beside(table.X, offsets) and offsets.shape in shapes
+    if not (stay and xp.all(xp.isfinite(offsets))):
+        offsets = checked_offsets(offsets, n_rows, n_outputs)
+    source = DeviceSource(table, codes, len(classes), weights, offsets)
+    if by_class is None:
+        return source
+    return source.reweighted(class_factors(by_class, classes, source.class_weights))
 
 
 def check_lengths(table: Table, y: np.ndarray) -> None:

@@ -1,12 +1,15 @@
 """From labels of any type to class numbers, without sorting millions of them."""
 
 import warnings
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from ..kernels.threads import Spans, map_pieces
+from ..sources.device import namespace, to_host
 
 _BLOCK = 100_000  # labels; larger temporaries would leave the cache and be mapped afresh
 _GLIMPSE = 512  # labels from which the classes are guessed
@@ -45,6 +48,23 @@ def encode(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(classes) <= _FEW_CLASSES:
         return classes, _compare(y, classes)[0]
     return classes, classes.searchsorted(y).astype(np.min_scalar_type(len(classes)))
+
+
+def encode_on_device(y: Any) -> tuple[np.ndarray, Any]:
+    """`encode` for a 1-D array on a device, where the places stay if the classes are few."""
+    xp = namespace(y)[0]
+    for some in y[:: len(y) // _GLIMPSE + 1], y:
+        classes = np.unique(to_host(xp.unique_values(some) if some is y else some))
+        if len(classes) > _FEW_CLASSES or not np.isfinite(classes).all():
+            break
+        _check_classes(classes, classes)
+        matches = [y == label for label in classes.tolist()]
+        codes = xp.astype(matches[-1], xp.uint8) * (len(classes) - 1)
+        for code in range(1, len(classes) - 1):
+            codes += xp.astype(matches[code], xp.uint8) * code
+        if xp.all(reduce(or_, matches)):
+            return classes, codes
+    return encode(to_host(y))
 
 
 def _compare(y: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

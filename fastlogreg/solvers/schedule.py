@@ -88,7 +88,7 @@ class Schedule:
         if form is Form.PAIRS:
             factors = costs.factor_cost(n_outputs * self.size)
         drawing = source.n_rows * (
-            0.4 * costs.n_blocks(source, form) + 0.3 * costs.row_cost(source)
+            0.4 * costs.n_blocks(source, form) / source.speed + 0.3 * costs.row_cost(source)
         )
         return self._n_added(form, drawn) * costs.block_row_cost(source) + drawing + factors
 

@@ -118,6 +118,7 @@ class Source(ABC):
     n_stored: int  # values in the sparse columns
     n_classes: int
     read_cost: float = 0.0  # nanoseconds to fetch a row before a pass can start on it
+    speed = block_speed = 1.0  # of a pass and of a Hessian's rows, in times that of one core
 
     @property
     def n_outputs(self) -> int:

@@ -20,13 +20,14 @@ def row_cost(source: Source) -> float:
     n_outputs = source.n_outputs
     dense = source.n_dense * max(_DENSE_VALUE, 0.15 + 2.5 * _MULTIPLY_ADD * n_outputs)
     stored = source.n_stored / max(source.n_rows, 1) * _STORED_VALUE * (1 + n_outputs / 5)
-    return dense + stored + _LINK * n_outputs
+    return (dense + stored + _LINK * n_outputs) / source.speed
 
 
 def block_row_cost(source: Source) -> float:
     """Of adding one row to one block of a Hessian."""
     width, stored = padded(source.n_dense + 1), source.n_stored / max(source.n_rows, 1)
-    return 5 + _MULTIPLY_ADD * width * (width + 24) / 2 + stored * (stored / 2 + 1 + width / 8)
+    dense = 5 + _MULTIPLY_ADD * width * (width + 24) / 2
+    return (dense + stored * (stored / 2 + 1 + width / 8)) / source.block_speed
 
 
 def factor_cost(size: int) -> float:

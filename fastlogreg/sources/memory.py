@@ -24,17 +24,22 @@ _FEWEST_RUNS = 512
 _BLOCK_VALUES = 2**17  # of per-row results that NumPy works on at a time
 
 
-def spread_rows(n_rows: int, size: int) -> np.ndarray:
-    """About `size` ascending row numbers: one run of adjacent rows from each stretch."""
+def spread_runs(n_rows: int, size: int) -> tuple[np.ndarray, int]:
+    """About `size` rows, as one run of adjacent rows from each stretch: the starts and length."""
     if size >= n_rows:
-        return np.arange(n_rows)
+        return np.arange(n_rows), 1
     run = 1 << min(max(size // _FEWEST_RUNS, 1), _LONGEST_RUN).bit_length() - 1
     slots, n_runs = n_rows // run, max(size // run, 1)
     stretch = np.arange(n_runs + 1)
     edges = stretch * slots // n_runs
     # Squares, so that the places follow no period in the data.
     places = (edges[1:] - edges[:-1]) * (stretch[1:] ** 2 * GOLDEN % 1)
-    starts = (edges[:-1] + places.astype(np.int64)) * run
+    return (edges[:-1] + places.astype(np.int64)) * run, run
+
+
+def spread_rows(n_rows: int, size: int) -> np.ndarray:
+    """The ascending row numbers of those runs."""
+    starts, run = spread_runs(n_rows, size)
     return starts if run == 1 else (starts[:, None] + np.arange(run)).ravel()
 
 

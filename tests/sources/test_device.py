@@ -17,7 +17,7 @@ from tests.sources.kinds import assert_same_fit, make_data, to_device
 def library(request, monkeypatch):
     """A tensor on the CPU goes to the compiled kernels, but under "cpu" it takes a GPU's way."""
     if request.param == "cpu":
-        monkeypatch.setattr(device, "_HOST", None)
+        monkeypatch.setattr(device.arrays, "_HOST", None)
     return request.param.replace("kernels", "cpu")
 
 

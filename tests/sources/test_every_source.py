@@ -21,7 +21,9 @@ MODELS = {"plain": (2, False), "weights-offsets": (2, True), "softmax": (4, True
 def kind(request, monkeypatch):
     if request.param == "cluster":
         request.getfixturevalue("cluster")
-    monkeypatch.setattr(device, "_FEWEST_VALUES", 10_000)  # several blocks, even of a small table
+    monkeypatch.setattr(
+        device.table, "_FEWEST_VALUES", 10_000
+    )  # several blocks, even of a small table
     return request.param
 
 
@@ -143,7 +145,7 @@ def test_a_sample_is_seeded_and_from_all_over(as_source):
     data = data._replace(weights=np.arange(20_000.0))  # each row's weight names it
     source = as_source(data)
     sample = source.sample(2000)
-    rows = sample.total(lambda part: part.own(part.weights).astype(int))
+    rows = sample.total(lambda part: part.own(part.weights).astype(int), np.append)
     assert len(set(rows)) == sample.n_rows == pytest.approx(2000, rel=0.05)
     assert_allclose(np.bincount(rows // 4000), 400, rtol=0.15)
     truth = Truth(data.rows(rows), source)
@@ -162,9 +164,10 @@ def test_the_solver_reaches_the_optimum(as_source, data, l2, l1):
 
 def test_a_tall_sorted_table_takes_few_passes(as_source):
     data = make_data(150_000)
-    solution = solve(as_source(data), Penalty(1.0))
+    source = as_source(data)
+    solution = solve(source, Penalty(1.0))
     assert Problem(data.X, data.y, 1.0).gap(solution.coef, solution.intercept) < 1e-8
-    assert solution.passes < 6
+    assert solution.passes < (6 if source.speed == 1 else 8)  # on a GPU, so few rows need no sample
 
 
 def test_separation_is_found(as_source):

@@ -105,8 +105,8 @@ def test_firth_with_three_classes(table):
 def test_a_matrix_and_its_labels(kind, missing, monkeypatch):
     X, y, _, weights, _ = make_data(extras=True)
     X[5, 2] = np.nan if missing else 0
-    monkeypatch.setattr(device, "_HOST", None)
-    monkeypatch.setattr(device, "_FEWEST_VALUES", 10_000)
+    monkeypatch.setattr(device.arrays, "_HOST", None)
+    monkeypatch.setattr(device.table, "_FEWEST_VALUES", 10_000)
     given = {
         "chunks": lambda: [lambda: ((X[a:b], y[a:b]) for a, b in pairwise(cuts(3000)))],
         "dask": lambda: [dask_array(X), y],
