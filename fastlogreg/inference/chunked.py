@@ -132,7 +132,7 @@ class _DeviceObservations(DeviceSource):
 
     def __init__(self, table: DeviceTable, targets: Observations, parts: Chunks) -> None:
         super().__init__(table, targets.labels, targets.n_classes, targets.weights, targets.offsets)
-        self._parts = parts
+        self._parts, self.tally = parts, targets.tally
 
     def total(self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
         return self._parts.total(function, combine)

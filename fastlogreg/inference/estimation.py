@@ -216,9 +216,10 @@ def _examine(
     likelihood: Likelihood, theta: np.ndarray, robust: bool, hessian: bool = True
 ) -> tuple[Point, Tally, Any]:
     """All that the standard errors need, in one read."""
-    parameters = likelihood.parameters
+    parameters, source = likelihood.parameters, likelihood.source
     of_part = partial(_examine_part, parameters, theta, robust, hessian)
-    sums, tally, meat = likelihood.source.total(of_part, add_each)
+    whole: Any = source if hasattr(source, "tally") and not robust else None  # spares a GPU copies
+    sums, tally, meat = of_part(whole) if whole else source.total(of_part, add_each)
     return parameters.point(theta, sums), tally, meat
 
 

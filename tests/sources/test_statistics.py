@@ -120,6 +120,17 @@ def test_a_matrix_and_its_labels(kind, missing, monkeypatch):
     assert_same(found, expected)
 
 
+@pytest.mark.parametrize("kind", ["cpu", "cuda", "cupy"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_classic_errors_need_no_copy_from_a_device(kind, n_classes, monkeypatch):
+    X, y, _, weights, _ = make_data(3000, n_classes, extras=True)
+    monkeypatch.setattr(device.arrays, "_HOST", None)
+    with monkeypatch.context() as patch:
+        patch.setattr("fastlogreg.inference.chunked._DeviceObservations.total", None)
+        found = logit(to_device(kind, X), to_device(kind, y, "i8"), weights=weights)
+    assert_same(found, logit(X, y, weights=weights))
+
+
 def test_predictions_are_lazy_on_dask_and_streamed_from_files(table, tmp_path, reads, cluster):
     fit, offset = logit("y ~ b + d + group", table, offset="e"), table.f.to_numpy() / 9
     path = saved(table, tmp_path, "csv")

@@ -39,7 +39,7 @@ class DeviceTable(Table):
         return self.xp.asarray(plain(values), dtype=self.xp.float64, device=self.device)
 
     def check_values(self) -> None:
-        (self._origin or super()).check_values()
+        Table.check_values(self._origin or self)
 
     def dense_rows(self, rows: np.ndarray | slice) -> np.ndarray:
         chosen = rows if isinstance(rows, slice) else self.xp.asarray(rows, device=self.device)
