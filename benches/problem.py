@@ -52,7 +52,7 @@ class Answer(NamedTuple):
     fits: dict
     passes: float | None = None
     standard_errors: np.ndarray | None = None
-    first_fold: "Answer | None" = None
+    first_fold: Answer | None = None
 
 
 def fitted(C, coef, intercept):
@@ -63,7 +63,7 @@ def fitted(C, coef, intercept):
 
 def along(Cs, coefs, intercepts):
     """The answer of a path."""
-    return Answer(ChainMap(*map(fitted, Cs, coefs, intercepts)))
+    return Answer(ChainMap(*map(fitted, Cs, coefs, intercepts, strict=True)))
 
 
 def searched(model):

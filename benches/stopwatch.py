@@ -67,7 +67,7 @@ class Stopwatch:
     def receive(self):
         try:
             message = self.pipe.recv()
-        except (EOFError, ConnectionResetError):
+        except EOFError, ConnectionResetError:
             raise Failed("its process died") from None
         if isinstance(message, Failed):
             raise message

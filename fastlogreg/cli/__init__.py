@@ -13,6 +13,7 @@ from typing import Any
 
 from .. import __version__
 from ..extras import require
+lazy from .settings import FitSettings, PredictSettings, app
 
 INTERRUPTED = 130
 
@@ -61,8 +62,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: list[str], owns_process: bool) -> int:
     typer = require("typer", "cli")
-    from .settings import FitSettings, PredictSettings, app
-
     if arguments == ["--version"]:
         print(f"fastlogreg {__version__}")
         return 0

@@ -19,6 +19,8 @@ from .reading import check_output, read_options
 from .report import Report
 from .scores import Outcomes
 from .settings import FitSettings
+lazy from .descents import fit_textbook
+lazy from .pictures import draw_all
 
 
 def fit(settings: FitSettings) -> None:
@@ -49,8 +51,6 @@ def fit(settings: FitSettings) -> None:
         assert C is not None
         model = fit_penalised(design, source, C, dataset.roles.offset, settings)
     else:
-        from .descents import fit_textbook
-
         model, run = fit_textbook(design, source, settings)
     design.recipe = dataset.recipe
     if settings.save is not None:
@@ -66,8 +66,6 @@ def fit(settings: FitSettings) -> None:
         outcomes = Outcomes.joined([part for part, _ in parts])
         report.add_holdout(outcomes, sum(n_rows for _, n_rows in parts))
     if settings.plot is not None:
-        from .pictures import draw_all
-
         seen = outcomes is None
         outcomes = outcomes or _outcomes(model, train, dataset.roles)
         report.add_pictures(draw_all(model, source, outcomes, seen, run, search, settings))

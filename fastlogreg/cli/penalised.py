@@ -23,6 +23,7 @@ from .reading import shows_progress
 from .scaling import moments
 from .scores import Outcomes
 from .settings import FitSettings
+lazy from ..solvers.stochastic import solve_by_sgd
 
 CANDIDATES = np.logspace(-4, 4, 17)  # values of C, from the strongest penalty
 MAX_ITERATIONS = 1000
@@ -56,8 +57,6 @@ def _solve(design: Design | ArrayDesign, source: Any, C: float, settings: FitSet
         options["report"] = lambda objective: advance(1, objective)
         if settings.solver == "auto":
             return solve(source, penalty, **options)
-        from ..solvers.stochastic import solve_by_sgd
-
         options["max_iterations"] = settings.epochs or MAX_ITERATIONS
         rng = np.random.default_rng(settings.seed)
         return solve_by_sgd(source, penalty, start=None, rng=rng, **options)

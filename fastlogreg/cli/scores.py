@@ -21,7 +21,7 @@ class Outcomes(NamedTuple):
     @classmethod
     def of(
         cls, probability: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
-    ) -> "Outcomes":
+    ) -> Outcomes:
         """`labels` are class codes or shares of successes. Rows with any NaN are left out."""
         weights = np.ones(len(labels)) if weights is None else weights
         known = np.isfinite(np.atleast_2d(probability.T)[0] + labels) & (weights > 0)
@@ -35,7 +35,7 @@ class Outcomes(NamedTuple):
     @classmethod
     def in_frame(
         cls, probability: np.ndarray, labels: np.ndarray, frame: Frame, roles: Roles
-    ) -> "Outcomes":
+    ) -> Outcomes:
         """From a design's labels, and whichever columns of weights the frame has."""
         labels = np.where(labels < 0, np.nan, labels)
         names = (roles.weights, roles.sampling_weights, roles.trials)
@@ -47,7 +47,7 @@ class Outcomes(NamedTuple):
         return cls.of(probability, labels, np.prod(factors, axis=0) if factors else None)
 
     @classmethod
-    def joined(cls, parts: list["Outcomes"]) -> "Outcomes":
+    def joined(cls, parts: list[Outcomes]) -> Outcomes:
         probability, codes, weights, counts = zip(*parts, strict=True)
         return cls(
             np.concatenate(probability), np.concatenate(codes), np.concatenate(weights), sum(counts)

@@ -28,7 +28,7 @@ class _Tally(NamedTuple):
     classes: np.ndarray
     totals: np.ndarray  # of each one's sample weights
 
-    def __add__(self, other: Any) -> "_Tally":
+    def __add__(self, other: Any) -> _Tally:
         if (self.classes.dtype.kind in "biuf") != (other.classes.dtype.kind in "biuf"):
             raise ValueError(
                 f"The chunks differ: one has the labels {self.classes[:3].tolist()} "

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import log_expit, log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
+lazy from sklearn.metrics import accuracy_score
 
 from ..kernels.threads import use_threads
 from ..sources.cluster import is_dask
@@ -69,8 +70,6 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
-        from sklearn.metrics import accuracy_score  # slow to import, and a fit does not need it
-
         if is_dask(X):
             return dask_accuracy(self, X, y, sample_weight, offset)
         y, predicted, weights = map(to_host, (y, self.predict(X, offset), sample_weight))

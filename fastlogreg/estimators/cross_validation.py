@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+lazy from sklearn.metrics import get_scorer
+lazy from sklearn.model_selection import check_cv
 
 from ..kernels.threads import use_threads
 from ..progress import progress_bar
@@ -159,8 +161,6 @@ class LogisticRegressionCV(LinearClassifier):
         self, X: Any, source: MemorySource, weights: np.ndarray | None, params: dict[str, Any]
     ) -> list[tuple[Any, Any]]:
         """Each fold's training rows, and a function that makes its scorer."""
-        from sklearn.model_selection import check_cv  # slow to import, like the scorers
-
         weighted = {} if weights is None else {"sample_weight": weights}
         for_splitter, for_scorer = {}, weighted
         if get_config()["enable_metadata_routing"]:
@@ -182,8 +182,6 @@ class LogisticRegressionCV(LinearClassifier):
         return [(train, scorer_for(test)) for train, test in splits]
 
     def _scorer(self) -> Any:
-        from sklearn.metrics import get_scorer
-
         return get_scorer(self.scoring)
 
     def _best(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

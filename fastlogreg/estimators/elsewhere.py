@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -19,10 +19,8 @@ from ..sources.device import (
 )
 from .inputs import checked_offsets, checked_table, fitted_coef
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def wherever_x_is(method: Method) -> Method:
+def wherever_x_is[Method: Callable[..., Any]](method: Method) -> Method:
     """Extend `method(self, X, offset)` from data in memory to Dask and device arrays."""
 
     @wraps(method)

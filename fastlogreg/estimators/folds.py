@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy from sklearn.utils import _safe_indexing, indexable
 
 from ..solvers.solution import Solution
 from ..sources.memory import MemorySource
@@ -71,8 +72,6 @@ def custom_scorer(
     scorer: Any, search: Any, data: tuple[Any, Any, Any], test: Any, parameters: dict[str, Any]
 ) -> Scorer:
     """Scores by a scikit-learn scorer, which needs the held-out rows of `(X, y, offsets)`."""
-    from sklearn.utils import _safe_indexing, indexable  # both are documented as public
-
     X, y, offsets = (None if a is None else _safe_indexing(a, test) for a in indexable(*data))
     per_row = {
         name: np.asarray(value)[test]

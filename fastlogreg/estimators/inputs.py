@@ -12,6 +12,7 @@ from ..sources.device import DeviceSource, DeviceTable, namespace, needs_device,
 from ..sources.memory import MemorySource
 from ..sources.table import Table, as_table, readable
 from .labels import class_factors, encode, encode_on_device, label_array
+lazy from .chunked import chunked_training_set
 
 
 class Training(NamedTuple):
@@ -29,8 +30,6 @@ def training_set(
 ) -> Training:
     """Check the input, and record its width and column names on `estimator` if there is one."""
     if is_dask(X) or callable(X) or isinstance(X, Iterator):
-        from .chunked import chunked_training_set  # it builds on the checks here
-
         return chunked_training_set(X, y, sample_weight, offset, class_weight, estimator)
     stays = _is_beside(X, y) and y.ndim == 1
     y, table = y if stays else label_array(to_host(y)), checked_table(X, estimator, reset=True)

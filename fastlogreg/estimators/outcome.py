@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..solvers.solution import Solution
 from ..sources.base import Source
 from ..status import Status
+lazy from ..solvers.separation import diverging_columns
 
 _ADVICE = {
     Status.ITERATION_LIMIT: "it reached max_iter. Raise max_iter, or lower C.",
@@ -30,8 +31,6 @@ def warn_unless_converged(solutions: Iterable[Solution], source: Source, names: 
 
 
 def _separation(solution: Solution, source: Source, names: Any) -> str:
-    from ..solvers.separation import diverging_columns  # loads SciPy's sparse and LAPACK modules
-
     columns = diverging_columns(source, solution)
     if not columns.size:
         return f"The fit did not converge: {_ADVICE[Status.STALLED]}"

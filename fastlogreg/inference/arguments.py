@@ -19,7 +19,7 @@ class Arguments(NamedTuple):
     roles: Roles
 
     @classmethod
-    def of(cls, formula: Any, data: Any, given: Mapping[str, Any]) -> "Arguments":
+    def of(cls, formula: Any, data: Any, given: Mapping[str, Any]) -> Arguments:
         """`formula` and `data` may be X and y. `given` has the weights and such, by role."""
         model: str | Columns | None
         if isinstance(formula, str | Columns):

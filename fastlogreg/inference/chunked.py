@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..sources.base import Source, T
+from ..sources.base import Source
 from ..sources.chunked import ChunkedSource
 from ..sources.chunks import Chunks, Stream, detached
 from ..sources.cluster import Blocks, is_dask
@@ -134,7 +134,7 @@ class _DeviceObservations(DeviceSource):
         super().__init__(table, targets.labels, targets.n_classes, targets.weights, targets.offsets)
         self._parts, self.tally = parts, targets.tally
 
-    def total(self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
+    def total[T](self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
         return self._parts.total(function, combine)
 
 

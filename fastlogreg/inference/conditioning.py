@@ -31,7 +31,7 @@ class Remainders:
     combinations: np.ndarray  # a row for each of those, of the centred columns
 
     @classmethod
-    def of(cls, optimum: Optimum) -> "Remainders | None":
+    def of(cls, optimum: Optimum) -> Remainders | None:
         """None if the fit's own covariance is accurate."""
         estimate, hessian = optimum.estimate, optimum.point.hessian
         if estimate.cov.diagonal() @ hessian.diagonal() < _MOST_INFLATION:

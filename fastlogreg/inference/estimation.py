@@ -58,7 +58,7 @@ class Estimate:
         }
 
     @classmethod
-    def from_dict(cls, saved: Any, n_columns: int, n_classes: int) -> "Estimate":
+    def from_dict(cls, saved: Any, n_columns: int, n_classes: int) -> Estimate:
         def vector(name: str, size: int) -> np.ndarray:
             values = np.array(saved[name], dtype=np.float64)
             if values.shape != (size,) or not np.isfinite(values).all():

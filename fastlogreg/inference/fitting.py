@@ -6,8 +6,9 @@ from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
+
+lazy from sklearn.exceptions import ConvergenceWarning
 
 from ..sources.base import Source
 from ..tables.arrays import ArrayDesign
@@ -131,8 +132,9 @@ def fit_source(
         estimate = replace(estimate, cov=remainders.narrowed(matrix) if remainders else matrix)
         without_terms = null_loss(optimum.likelihood, design.intercept, roles.offset is not None)
     if not optimum.converged:
-        category = import_module("sklearn.exceptions").ConvergenceWarning
-        warnings.warn("logit did not converge; its numbers may be wrong.", category, stacklevel=4)
+        warnings.warn(
+            "logit did not converge; its numbers may be wrong.", ConvergenceWarning, stacklevel=4
+        )
     facts = Facts(
         n_rows=source.n_rows,
         n_dropped=design.n_dropped,

@@ -24,7 +24,7 @@ class ChiSquare(NamedTuple):
     p: float
 
     @classmethod
-    def of(cls, statistic: float, df: int) -> "ChiSquare":
+    def of(cls, statistic: float, df: int) -> ChiSquare:
         statistic = float(np.maximum(statistic, 0.0))
         return cls(statistic, df, float(chdtrc(df, statistic)) if df else np.nan)
 

@@ -28,7 +28,7 @@ class Effect:
     jacobian: np.ndarray  # (classes, *parameters.shape)
     columns: np.ndarray
 
-    def __add__(self, other: "Effect") -> "Effect":
+    def __add__(self, other: Effect) -> Effect:
         return Effect(
             self.value + other.value, self.jacobian + other.jacobian, self.columns | other.columns
         )
@@ -127,7 +127,7 @@ def _level_effects(
     reference = with_level(base)
     for code, level in enumerate(factor.levels or ()):
         if code != base:
-            value, jacobian, moved = map(np.subtract, with_level(code), reference)
+            value, jacobian, moved = map(np.subtract, with_level(code), reference, strict=True)
             yield f"{factor.name}[T.{level}]", Effect(value, jacobian, moved != 0)
 
 

@@ -65,7 +65,7 @@ class Observations(MemorySource):
     def __reduce__(self) -> Any:
         return Observations, (self.design, self.roles, self.frame, self.screen)
 
-    def tally(self) -> "Tally":
+    def tally(self) -> Tally:
         n_rows, weights = len(self.labels), self.weights
         counts = np.ones(1) if self.frequencies is None else self.frequencies
         observed = n_rows if weights is None else (counts * (weights > 0)).sum()
@@ -96,7 +96,7 @@ class Tally(NamedTuple):
     saturated: float  # log-likelihood of a model that fits each row's share of successes
     log_ways: float  # the binomial coefficients' part of the log-likelihood
 
-    def __add__(self, other: Any) -> "Tally":
+    def __add__(self, other: Any) -> Tally:
         return Tally(*(a + b for a, b in zip(self, other, strict=True)))
 
 

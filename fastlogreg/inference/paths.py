@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator, Mapping
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from ..tables.design import Design
 from ..tables.formula import Columns, outline_of
 from ..tables.frame import Frame, frames_of
 from ..tables.streams import Reader, Started, is_large
+lazy from ..tables.files import FileTable
 
 
 def is_path(data: Any) -> bool:
@@ -18,16 +18,12 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def _files() -> Any:
-    return import_module("..tables.files", __package__)
-
-
 def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> Frame | Reader:
     """The table or, if it is large, a function that yields its chunks.
 
     `roles` holds the arguments, such as weights, that may name columns.
     """
-    files = _files().FileTable.open(paths)
+    files = FileTable.open(paths)
     named = {role: name for role, name in roles.items() if isinstance(name, str)}
     outline = outline_of(model, files.columns, named.values())
     factors = [outline.target, *outline.factors]
@@ -35,7 +31,8 @@ def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> 
     labels += [named.pop("cluster")] if "cluster" in named else []
     others = [name for f in factors if not (f.categorical and f.column) for name in f.columns]
     # As numbers, the labels 01 and 1 would merge, and so would long identifiers.
-    types = dict.fromkeys(labels, "text") | files.types([*others, *named.values()])
+    text: dict[str, Any] = dict.fromkeys(labels, "text")
+    types = text | files.types([*others, *named.values()])
 
     def frame_of(data: Any) -> Frame:
         frame = Frame(data)
@@ -50,11 +47,7 @@ def read_for_fit(paths: Any, model: str | Columns, roles: Mapping[str, Any]) -> 
 
 def read_for_prediction(paths: Any, design: Design, offset: Any) -> Iterator[Frame]:
     """Text stays text, however much it looks like numbers in a short file."""
-    files = (
-        _files().FileTable.open(paths)
-        if design.recipe is None
-        else design.recipe.table(paths, design)
-    )
+    files = FileTable.open(paths) if design.recipe is None else design.recipe.table(paths, design)
     names = [*design.predictors, *[offset] * (isinstance(offset, str) and files.has(offset))]
     text = [name for name in design.predictors if design.types[name] == "text"]
     return frames_of(files.batches(files.types(names or None) | dict.fromkeys(text, "text")))

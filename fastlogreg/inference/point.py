@@ -61,7 +61,7 @@ class PointFit:
         }
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "PointFit":
+    def from_dict(cls, saved: Mapping[str, Any]) -> PointFit:
         design: Design | ArrayDesign
         if "matrix" in saved:
             design = ArrayDesign.from_dict(saved["matrix"])

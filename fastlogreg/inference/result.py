@@ -137,7 +137,7 @@ class LogitFit(Coefficients):
             tests = term_tests(self.design, self.estimate, optimum)
         return pd.DataFrame(list(tests.values()), pd.Index(tests, name="term"), ChiSquare._fields)
 
-    def lr_test(self, smaller: "LogitFit") -> ChiSquare:
+    def lr_test(self, smaller: LogitFit) -> ChiSquare:
         """The likelihood-ratio test of a model nested in this one, fitted to the same rows."""
         ours, theirs = (fit._fitted("lr_test", likelihood=True) for fit in (self, smaller))
         checksums = {
@@ -208,7 +208,7 @@ class LogitFit(Coefficients):
         }
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "LogitFit":
+    def from_dict(cls, saved: Mapping[str, Any]) -> LogitFit:
         is_matrix = "matrix" in saved
         design = (
             ArrayDesign.from_dict(saved["matrix"])

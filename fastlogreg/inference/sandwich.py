@@ -22,7 +22,7 @@ class ClusterSums:
     dense: np.ndarray
     sparse: Any
 
-    def __add__(self, other: "ClusterSums") -> "ClusterSums":
+    def __add__(self, other: ClusterSums) -> ClusterSums:
         places, labels = pd.factorize(self.labels.append(other.labels))
         merge = selection(places, len(labels)).tocsr()
         dense, sparse = np.vstack([self.dense, other.dense]), sp.vstack([self.sparse, other.sparse])

@@ -2,14 +2,12 @@
 
 import html
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..tables.frame import listing, pd
-
-if TYPE_CHECKING:
-    from .result import LogitFit
+lazy from .result import LogitFit
 
 WIDTH = 100
 MAX_NAMED = 12  # terms named in one note; the table marks them all
@@ -34,7 +32,7 @@ class Summary(str):
         return self._html
 
 
-def summarise(fit: "LogitFit", level: float) -> Summary:
+def summarise(fit: LogitFit, level: float) -> Summary:
     table = fit.table(level)
     head, notes = _head(fit), [*_measures(fit), *_notes(fit)]
     cells = _cells(table, level)
@@ -47,7 +45,7 @@ def summarise(fit: "LogitFit", level: float) -> Summary:
     return summary
 
 
-def _head(fit: "LogitFit") -> list[str]:
+def _head(fit: LogitFit) -> list[str]:
     facts, target = fit.facts, fit.design.target
     kind = "Logistic regression" if len(fit.classes) == 2 else "Multinomial logistic regression"
     kind += " with Firth's correction" if facts.firth else ""
@@ -71,7 +69,7 @@ def _head(fit: "LogitFit") -> list[str]:
     return [f"{kind}: {formula}", event, rows, f"Standard errors: {errors}."]
 
 
-def _measures(fit: "LogitFit") -> list[str]:
+def _measures(fit: LogitFit) -> list[str]:
     measures = {
         "Log-likelihood": fit.log_likelihood,
         "penalised": fit.penalized_log_likelihood,
@@ -90,7 +88,7 @@ def _measures(fit: "LogitFit") -> list[str]:
     return [f"{line[0].upper()}{line[1:]}." for line in lines if line]
 
 
-def _notes(fit: "LogitFit") -> list[str]:
+def _notes(fit: LogitFit) -> list[str]:
     notes = []
     lone = {factor.name for factor in fit.design.factors if len(factor.levels or ()) == 1}
     bases = [
@@ -141,7 +139,7 @@ def _cells(table: Any, level: float) -> list[list[str]]:
 def _aligned(cells: list[list[str]]) -> list[str]:
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return [
-        "  ".join([name.ljust(first), *map(str.rjust, figures, widths)]).rstrip()
+        "  ".join([name.ljust(first), *map(str.rjust, figures, widths, strict=True)]).rstrip()
         for name, *figures in cells
     ]
 

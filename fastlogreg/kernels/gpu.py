@@ -36,7 +36,7 @@ class Tiling(NamedTuple):
     folds: int  # threads that share the sum of one row
 
     @classmethod
-    def of(cls, n_columns: int) -> "Tiling":
+    def of(cls, n_columns: int) -> Tiling:
         share = 1 << ((n_columns - 1) // THREADS).bit_length()
         width = -(-n_columns // share)
         folds = min(max(width * share // CELLS, 1), _MOST_FOLDS)

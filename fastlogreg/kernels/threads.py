@@ -12,9 +12,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
+lazy from joblib import cpu_count
+lazy from threadpoolctl import OpenBLASController, ThreadpoolController
+
 Spans = Iterable[tuple[int, int]]
 
 INLINE_COST = 250e3  # below this, waking a thread takes longer than it saves
@@ -40,15 +42,12 @@ class _Process:
     @cached_property
     def blas(self) -> Any:
         import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is found)
-        from threadpoolctl import ThreadpoolController
 
         return ThreadpoolController().select(user_api="blas")
 
-    def set_blas(self, change: Callable[[], T]) -> T:
+    def set_blas[T](self, change: Callable[[], T]) -> T:
         """threadpoolctl lets one thread own OpenBLAS's limit and ignores all others, so ownership
         is taken from the caller for this change, and given up so that the caller's next counts."""
-        from threadpoolctl import OpenBLASController
-
         OpenBLASController.clear_controlling_thread(force=True)
         try:
             return self.blas_keeper.submit(change).result()
@@ -57,8 +56,6 @@ class _Process:
 
     @cached_property
     def cores(self) -> int:
-        from joblib import cpu_count
-
         return cpu_count()
 
     def blas_limit(self) -> int:
@@ -130,7 +127,7 @@ def single_threaded_blas() -> Iterator[None]:
                 process.set_blas(process.limiter.restore_original_limits)
 
 
-def map_tasks(
+def map_tasks[T](
     task: Callable[[int], T], n_tasks: int, abandoned: threading.Event | None = None
 ) -> list[T]:
     """`[task(0), task(1), ...]`, shared between this thread and the pool."""
@@ -158,7 +155,7 @@ def map_tasks(
     return results
 
 
-def map_pieces(
+def map_pieces[T](
     function: Callable[[Spans], T], n_rows: int, row_cost: float, result_bytes: int = 0
 ) -> list[T]:
     """Call `function(spans)` for each piece of the rows, and return the results in row order.

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ..atomic import replacing
+lazy from ..tables.recipe import Recipe
+lazy from .estimators import estimator_from_dict, estimator_to_dict
 
 FORMAT = "fastlogreg model"
 VERSION = 1
@@ -33,8 +35,6 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         recipe = model.design.recipe
         document |= {"files": recipe and recipe.to_dict(), "model": model.to_dict()}
     else:
-        from .estimators import estimator_to_dict
-
         document["model"] = estimator_to_dict(model)
     text = json.dumps(document, allow_nan=False, separators=(",", ":"))
     with replacing(path) as stream:
@@ -80,11 +80,7 @@ def _build(document: dict[str, Any]) -> Any:
     module, name = _KINDS[document["kind"]]
     cls = getattr(import_module(module), name)
     if document["kind"] not in _FITS:
-        from .estimators import estimator_from_dict
-
         return estimator_from_dict(cls, document["model"])
-    from ..tables.recipe import Recipe
-
     model = cls.from_dict(document["model"])
     model.design.recipe = document["files"] and Recipe.from_dict(document["files"])
     return model

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.collections import LineCollection
 
 from .canvas import Axes, axes, labelled, legend, plain
 
@@ -102,8 +103,6 @@ def _history(run: Any) -> Any:
 
 def _lines(ax: Axes, x: np.ndarray, values: np.ndarray, names: Sequence[str]) -> None:
     """A line for each column of `values`: the largest in colour and by name, the rest in grey."""
-    from matplotlib.collections import LineCollection
-
     sizes = np.abs(values).max(axis=0)
     order = np.argsort(-sizes, kind="stable")
     for j in np.sort(order[:MAX_NAMED_LINES]):

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from .canvas import Axes, axes, plain
 
@@ -93,8 +94,6 @@ def _explain(ax: Axes, row: int, coef: float) -> None:
 
 def _write_ticks_as_numbers(ax: Axes) -> None:
     """Odds ratios are read as 0.5 and 2, not as powers of ten."""
-    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
-
     low, high = np.log10(ax.get_xlim())
     if high - low < 1:
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))

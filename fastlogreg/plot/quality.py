@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+lazy from sklearn.calibration import CalibrationDisplay
+lazy from sklearn.metrics import RocCurveDisplay
 
 from .canvas import Axes, axes, plain
 from .labels import encode, note_missing
@@ -22,8 +24,6 @@ def roc(
     table with a column for each class. Three classes or more get a curve each, against the rest.
     Call it again with the same `ax` and another `name` to compare models.
     """
-    from sklearn.metrics import RocCurveDisplay
-
     events, missing = _events(y, probability, positive, name)
     ax = axes(ax)
     note_missing(ax, missing)
@@ -48,8 +48,6 @@ def calibration(
 
     The other arguments are those of `roc`.
     """
-    from sklearn.calibration import CalibrationDisplay
-
     events, missing = _events(y, probability, positive, name)
     ax = axes(ax)
     note_missing(ax, missing)

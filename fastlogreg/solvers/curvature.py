@@ -149,7 +149,7 @@ class BlockCurvature(Curvature):
                 self._factors = [self._pinned_factor()]
             else:
                 added = self.added.reshape(len(self.blocks), -1)
-                self._factors = list(map(Factor, self.blocks, added))
+                self._factors = list(map(Factor, self.blocks, added, strict=True))
         return self._factors
 
     def _pinned_factor(self) -> Factor:
@@ -170,7 +170,9 @@ class BlockCurvature(Curvature):
     def _solve(self, gradient: np.ndarray) -> np.ndarray:
         factors = self.factors
         if not self.complete:
-            return np.concatenate(list(map(Factor.solve, factors, gradient.reshape(self.shape))))
+            return np.concatenate(
+                list(map(Factor.solve, factors, gradient.reshape(self.shape), strict=True))
+            )
         step = factors[0].solve(gradient)
         if self.shape[0] > 1:
             step[self._pinned] = 0
@@ -179,7 +181,7 @@ class BlockCurvature(Curvature):
     def inverse_form(self, gradient: np.ndarray) -> float:
         if self.complete and self.shape[0] > 1:
             return super().inverse_form(gradient)
-        halves = map(Factor.whiten, self.factors, gradient.reshape(self.shape))
+        halves = map(Factor.whiten, self.factors, gradient.reshape(self.shape), strict=True)
         return float(sum(half @ half for half in halves))
 
     def hidden(self) -> float:

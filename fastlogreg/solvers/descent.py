@@ -14,6 +14,8 @@ from .penalty import Penalty
 from .schedule import Schedule
 from .secants import Secant, Secants, quasi_newton_step
 from .stopping import Judge, Reach
+lazy from .by_column import ColumnSteps
+lazy from .proximal import proximal_target
 
 # An iteration is a Newton step. Cheaper steps count for less, like those inside Newton-CG.
 _STALE_STEP, _ROUGH_STEP = 1 / 4, 1 / 64
@@ -171,14 +173,10 @@ class Descent:
     def _proximal_target(self, pairs: Sequence[Secant]) -> np.ndarray:
         if self.schedule.by_column:
             return self._column_steps.target(self.point)
-        from .proximal import proximal_target  # its kernel need not load for smooth fits
-
         return proximal_target(self.model, pairs, self.point)
 
     @cached_property
     def _column_steps(self) -> Any:
-        from .by_column import ColumnSteps
-
         return ColumnSteps(self.objective)
 
     def _too_timid(self, allowed: float) -> bool:

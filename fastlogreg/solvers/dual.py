@@ -4,6 +4,7 @@ import numpy as np
 
 from ..sources.memory import MemorySource
 from .objective import Objective
+lazy from ..sources.dual import DualAscent
 
 _WIDE = 2  # columns for each row; on taller data the default solver alone is faster
 _FEWEST_STORED = 100_000  # with fewer, any solver is quick
@@ -25,8 +26,6 @@ def dual_start(objective: Objective) -> np.ndarray | None:
     l2 = terms.l2[:-1]
     if not (terms.smooth and 0 < l2.min() == l2.max() and source.labels.dtype.kind != "f"):
         return None
-    from ..sources.dual import DualAscent
-
     ascent = DualAscent(source, l2[0], objective.null_model()[0], objective.intercept)
     rises = []
     for _ in range(_MOST_EPOCHS):

@@ -37,9 +37,7 @@ def new_rule(name: str, size: int) -> Rule:
     return Rule(adaptive, *_CONSTANTS[name], filled, mean, square)
 
 
-def shuffled(
-    batches: Batches, rng: np.random.Generator, updates: int
-) -> Generator[np.ndarray, None, None]:
+def shuffled(batches: Batches, rng: np.random.Generator, updates: int) -> Generator[np.ndarray]:
     """`batches.blocks`, with the next one drawn on another thread while this one is used."""
     blocks = batches.blocks(rng, updates)
     short = updates <= batches.per_epoch or updates * batches.size * _SHUFFLE_COST < 4 * INLINE_COST

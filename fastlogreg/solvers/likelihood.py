@@ -87,7 +87,7 @@ class Parameters:
         request = Request(part.exact_form) if hessian else None
         return part.evaluate(self.for_source(theta), self.centre, request)
 
-    def point(self, theta: np.ndarray, sums: Sums) -> "Point":
+    def point(self, theta: np.ndarray, sums: Sums) -> Point:
         n_outputs, hessian = len(sums.gradient), np.empty((0, 0))
         if sums.curvature is not None:
             hessian = whole_hessian(sums.curvature, n_outputs)[-self.size :, -self.size :]

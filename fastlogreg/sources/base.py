@@ -10,11 +10,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, cached_property
 from operator import add, attrgetter, methodcaller
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-
-T = TypeVar("T")
 
 PROFILE_ROWS = 33  # a centre need only lie in the bulk of its column
 LARGEST_VALUE = 1e30  # beyond it, one cell's curvature hides that of all other rows
@@ -54,7 +52,7 @@ class Sums:
     curvature: np.ndarray | None = None
     farthest: float = 0.0  # the largest `importance . x**2` of a row with any curvature
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: Sums) -> Sums:
         return Sums(
             self.loss + other.loss,
             self.gradient + other.gradient,
@@ -129,14 +127,14 @@ class Source(ABC):
         return Form.CLASSES if self.n_classes == 2 else Form.PAIRS
 
     @abstractmethod
-    def total(self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
+    def total[T](self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
         """Combine `function(part)` over the parts, in a fixed order."""
 
     @abstractmethod
-    def sample(self, n_rows: int) -> "Source":
+    def sample(self, n_rows: int) -> Source:
         """About `n_rows` rows from all over, or fewer if so many cannot be held. It is seeded."""
 
-    def shifted(self) -> "tuple[Source, np.ndarray] | None":
+    def shifted(self) -> tuple[Source, np.ndarray] | None:
         """These rows less a shift, if some sparse column lies far from zero; and the shift."""
         return None
 
@@ -170,7 +168,7 @@ class Source(ABC):
 
 
 def _widest(a: Movement, b: Movement) -> Movement:
-    return Movement(*map(max, a, b))
+    return Movement(*map(max, a, b, strict=True))
 
 
 def _nothing(a: None, b: None) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .base import Request, Source, Sums, T
+from .base import Request, Source, Sums
 from .chunks import Chunks
 from .excerpt import Chunk, Excerpt
 from .memory import MemorySource
@@ -26,12 +26,12 @@ class Layout(NamedTuple):
     has_offsets: bool
 
     @classmethod
-    def of(cls, chunk: Chunk | MemorySource) -> "Layout":
+    def of(cls, chunk: Chunk | MemorySource) -> Layout:
         table, targets = chunk.table, (chunk.weights is not None, chunk.offsets is not None)
         names = None if table.names is None else tuple(table.names)
         return cls(table.n_columns, table.n_dense, names, *targets)
 
-    def check(self, other: "Layout") -> None:
+    def check(self, other: Layout) -> None:
         differences = (
             f"one has {self.n_columns} columns and another {other.n_columns}",
             "one is dense and another sparse",
@@ -54,9 +54,9 @@ class Census(NamedTuple):
     tally: Any
     excerpt: Excerpt
 
-    def __add__(self, other: Any) -> "Census":
+    def __add__(self, other: Any) -> Census:
         self.layout.check(other.layout)
-        return Census(self.layout, *map(add, self[1:], other[1:]))
+        return Census(self.layout, *map(add, self[1:], other[1:], strict=True))
 
 
 def take_census(chunks: Chunks, tally: Callable[[Any], Any]) -> Census:
@@ -78,7 +78,7 @@ def _count(
     return Census(Layout.of(rows), 1, table.n_rows, table.n_stored, tally(chunk), excerpt)
 
 
-def _join(combine: Callable[[T, T], T], a: T | None, b: T | None) -> T | None:
+def _join[T](combine: Callable[[T, T], T], a: T | None, b: T | None) -> T | None:
     """None is the result of a chunk without rows."""
     return b if a is None else a if b is None else combine(a, b)
 
@@ -104,7 +104,7 @@ class ChunkedSource(Source):
         self._sample = encode(census.excerpt.rows(check))
 
     @classmethod
-    def of_parts(cls, parts: Chunks) -> "ChunkedSource":
+    def of_parts(cls, parts: Chunks) -> ChunkedSource:
         """Take the census too, where the classes are already known."""
         census = take_census(parts, attrgetter("class_weights"))
 
@@ -114,7 +114,7 @@ class ChunkedSource(Source):
 
         return cls(parts, census, encode)
 
-    def total(self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
+    def total[T](self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
         """Parts without rows are passed over. Any change in the data is an error."""
         visit = partial(_visit, self._layout, function)
         found: Any = self._parts.total(visit, partial(_join, partial(_add_visits, combine)))

@@ -9,8 +9,6 @@ from functools import partial, reduce
 from operator import add
 from typing import Any, Self
 
-from .base import T
-
 # Nanoseconds, as in `costs`.
 _CHUNK_COST = 2e5  # of Python, to make a chunk into a part and hand it over
 _VALUE_COST = 4.0  # to decode it from Parquet
@@ -29,30 +27,30 @@ class Chunks(ABC):
         mapped._steps = (*self._steps, function)
         return mapped
 
-    def total(self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
+    def total[T](self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
         """One read: combine `function(chunk)` over the chunks, in a fixed order."""
         return self.fold(partial(without_index, function), combine)
 
-    def fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T] = add) -> T:
+    def fold[T](self, function: Callable[[int, Any], T], combine: Callable[[T, T], T] = add) -> T:
         """As `total`, for a function of a chunk's number and the chunk."""
         return self._fold(self._on_chunk(function), combine)
 
-    def _on_chunk(self, function: Callable[[int, Any], T]) -> Callable[[int, Any], T]:
+    def _on_chunk[T](self, function: Callable[[int, Any], T]) -> Callable[[int, Any], T]:
         return partial(_apply, self.noun, self._steps, function)
 
     @abstractmethod
-    def _fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T: ...
+    def _fold[T](self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T: ...
 
     @abstractmethod
     def read_cost(self, n_chunks: int, n_values: int) -> float:
         """Nanoseconds that a read takes, beyond the work on the chunks."""
 
 
-def without_index(function: Callable[[Any], T], index: int, chunk: Any) -> T:
+def without_index[T](function: Callable[[Any], T], index: int, chunk: Any) -> T:
     return function(chunk)
 
 
-def _apply(
+def _apply[T](
     noun: str | None,
     steps: Iterable[Callable[[Any], Any]],
     function: Callable[[int, Any], T],
@@ -78,7 +76,7 @@ class Stream(Chunks):
     def __iter__(self) -> Iterator[Any]:
         return while_reading(self._on_chunk(lambda index, chunk: chunk), self._read())
 
-    def _fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T:
+    def _fold[T](self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T:
         results = while_reading(function, self._read())
         for first in results:
             return reduce(combine, results, first)
@@ -98,7 +96,7 @@ def detached(values: Iterable[Any]) -> list[Any]:
     ]
 
 
-def while_reading(function: Callable[[int, Any], T], chunks: Iterable[Any]) -> Iterator[T]:
+def while_reading[T](function: Callable[[int, Any], T], chunks: Iterable[Any]) -> Iterator[T]:
     """`function(index, chunk)` for each chunk, computed while the next one is read.
 
     It is the work that moves to another thread: readers, such as database cursors, often may not.

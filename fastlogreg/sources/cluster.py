@@ -14,7 +14,6 @@ import numpy as np
 
 from ..extras import require
 from ..kernels.threads import single_threaded_blas, thread_count, use_threads
-from .base import T
 from .chunks import Chunks, without_index
 from .table import as_table
 
@@ -81,7 +80,7 @@ class Blocks(Chunks):
             graph[key] = spec.Task(key, _on_one_thread, function, *arguments)
         return keys
 
-    def beside(self, values: Any, name: str) -> "Blocks":
+    def beside(self, values: Any, name: str) -> Blocks:
         """These chunks, each extended by its rows of `values`: a Dask collection or an array.
 
         One value, such as None, goes to every chunk as it is.
@@ -108,7 +107,7 @@ class Blocks(Chunks):
             self._heights = tuple(self._fold(_height, add))
         return self._heights
 
-    def _fold(self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T:
+    def _fold[T](self, function: Callable[[int, Any], T], combine: Callable[[T, T], T]) -> T:
         """The tree depends on the number of blocks alone, so the bits depend on no worker."""
         graph, batches = dict(self._graph), self._batches()
         inputs = [[batch, *(v for at in batch for v in self._inputs[at])] for batch in batches]
@@ -162,24 +161,24 @@ def _counted(values: Any) -> Any:
     return values.copy().compute_chunk_sizes() if _is_array(values) else values.to_dask_array(True)
 
 
-def _on_one_thread(function: Callable[..., T], *arguments: Any) -> T:
+def _on_one_thread[T](function: Callable[..., T], *arguments: Any) -> T:
     """Dask already runs a task on each of a worker's cores."""
     with use_threads(1), single_threaded_blas():
         return function(*arguments)
 
 
-def _one(function: Callable[[int, Any], T], index: int, *values: Any) -> T:
+def _one[T](function: Callable[[int, Any], T], index: int, *values: Any) -> T:
     return function(index, list(values))
 
 
-def _each(function: Callable[[int, Any], T], batch: Sequence[int], *values: Any) -> dict[int, T]:
+def _each[T](function: Callable[[int, Any], T], batch: Sequence[int], *values: Any) -> dict[int, T]:
     """The result for each block, by its number. `values` holds their chunks, end to end."""
     width = len(values) // len(batch)
     chunks = (list(values[at : at + width]) for at in range(0, len(values), width))
     return {index: function(index, chunk) for index, chunk in zip(batch, chunks, strict=True)}
 
 
-def _combined(combine: Callable[[T, T], T], number: int, *found: dict[int, T]) -> dict[int, T]:
+def _combined[T](combine: Callable[[T, T], T], number: int, *found: dict[int, T]) -> dict[int, T]:
     results = ChainMap(*found)
     return {number: reduce(combine, (results[index] for index in sorted(results)))}
 

@@ -1,6 +1,7 @@
 """Some of a source's columns, as another source."""
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from .memory import MemorySource
 from .table import Table
@@ -25,8 +26,6 @@ def of_columns(source: MemorySource, columns: np.ndarray) -> MemorySource:
     """Rows of dense values are copied. For a sparse table, `columns` must hold all in use."""
     table = source.table
     if table.csr is not None:
-        from scipy.sparse import csr_array
-
         values, indices, starts = table.csr
         kind = f"i{indices.itemsize}"
         numbers = np.zeros(table.n_columns, kind)

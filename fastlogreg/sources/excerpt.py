@@ -38,7 +38,7 @@ class _Piece(NamedTuple):
     weights: np.ndarray | None
     offsets: np.ndarray | None
 
-    def under(self, rate: float) -> "_Piece":
+    def under(self, rate: float) -> _Piece:
         rows = np.flatnonzero(self.keys < rate)
         if len(rows) == len(self.keys):
             return self
@@ -69,7 +69,7 @@ class Excerpt(NamedTuple):
     n_seen: int = 0
 
     @classmethod
-    def draw(cls, chunk: Chunk, n_chunks: int, seed: int) -> "Excerpt":
+    def draw(cls, chunk: Chunk, n_chunks: int, seed: int) -> Excerpt:
         """From one of `n_chunks` chunks, which are taken to be of its size."""
         table = chunk.table
         row_bytes = 16 + 8 * table.n_dense + 12 * table.n_stored / table.n_rows
@@ -82,7 +82,7 @@ class Excerpt(NamedTuple):
         piece = _Piece(keys, *(_take(field, rows) for field in fields))
         return cls((piece,), size / table.n_rows, table.n_rows)
 
-    def __add__(self, other: Any) -> "Excerpt":
+    def __add__(self, other: Any) -> Excerpt:
         pieces = self.pieces + other.pieces
         rate, n_seen = min(self.rate, other.rate), self.n_seen + other.n_seen
         n_held = sum(len(piece.keys) for piece in pieces)

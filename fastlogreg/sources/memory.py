@@ -13,7 +13,7 @@ from ..kernels.simd import aligned_zeros
 from ..kernels.threads import Spans, map_pieces
 from ..kernels.tiles import ONES, Rows, describe
 from . import costs
-from .base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, T, profile_of
+from .base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, profile_of
 from .gathering import Gathering
 from .margins import margin_movement
 from .shifting import shifted
@@ -84,22 +84,22 @@ class MemorySource(Source):
         arguments = self.table, self.labels, self.n_classes, self.weights, self.offsets, self.rows
         return MemorySource, arguments
 
-    def total(self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
+    def total[T](self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
         return function(self)
 
-    def subset(self, positions: np.ndarray) -> "MemorySource":
+    def subset(self, positions: np.ndarray) -> MemorySource:
         """The rows at these ascending, distinct positions, without a copy."""
         rows = positions if self.rows is None else self.rows[positions]
         return MemorySource(
             self.table, self.labels, self.n_classes, self.weights, self.offsets, rows
         )
 
-    def with_table(self, table: Table) -> "MemorySource":
+    def with_table(self, table: Table) -> MemorySource:
         """The same rows and targets, with other columns."""
         targets = self.labels, self.n_classes, self.weights, self.offsets, self.rows
         return MemorySource(table, *targets)
 
-    def sample(self, n_rows: int) -> "MemorySource":
+    def sample(self, n_rows: int) -> MemorySource:
         return self.subset(spread_rows(self.n_rows, n_rows))
 
     def own(self, per_row: np.ndarray) -> np.ndarray:
@@ -114,7 +114,7 @@ class MemorySource(Source):
         positions = spread_rows(self.n_rows, PROFILE_ROWS)
         return positions if self.rows is None else self.rows[positions]
 
-    def shifted(self) -> tuple["MemorySource", np.ndarray] | None:
+    def shifted(self) -> tuple[MemorySource, np.ndarray] | None:
         found = shifted(self.table, self._few_rows()) if self.n_stored else None
         return None if found is None else (self.with_table(found[0]), found[1])
 
@@ -188,7 +188,7 @@ class MemorySource(Source):
             movement = margin_movement(
                 scores[:, :n_outputs], scores[:, n_outputs:], self.labels[rows]
             )
-            widest = Movement(*map(max, widest, movement))
+            widest = Movement(*map(max, widest, movement, strict=True))
         return widest
 
     def check_values(self) -> None:

@@ -1,7 +1,7 @@
 """What first-order solvers and the textbook functions ask of rows in memory."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,10 +14,8 @@ from .base import LARGEST_VALUE, Form, Request, Sums
 from .memory import MemorySource
 from .table import Table
 
-T = TypeVar("T")
 
-
-def _each_span(
+def _each_span[T](
     source: MemorySource, centre: np.ndarray, kernel: Callable[..., T], *arguments: Any
 ) -> list[T]:
     """The results of a kernel that works on tiles, in row order."""

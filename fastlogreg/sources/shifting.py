@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from .table import Table
 
@@ -33,6 +34,4 @@ def shifted(table: Table, rows: np.ndarray) -> tuple[Table, np.ndarray] | None:
 
 
 def _less(matrix: Any, row: np.ndarray) -> Any:
-    from scipy.sparse import csr_array
-
     return csr_array(matrix) - csr_array(np.ones((matrix.shape[0], 1))) @ csr_array(row[None])

@@ -13,6 +13,7 @@ from ..kernels.simd import LANES, padded
 from ..kernels.threads import Spans, map_pieces
 from ..kernels.tiles import ONES, Rows, Tile, describe, thread_tile
 from .base import LARGEST_VALUE
+lazy from .frames import frame_table
 
 EVERY_ROW = np.empty(0, np.int64)
 _NO_TARGETS = np.array([ONES, ONES])
@@ -66,7 +67,7 @@ def _checked_csr(matrix: Any) -> Csr:
     values, starts = readable(matrix.data), starts.astype(matrix.indices.dtype, copy=False)
     arrays = values, columns, _frozen(starts, unsigned)
     if max(n_rows, len(values)) <= _SMALL_SPARSE and n_columns <= 2**32:
-        return Csr(*map(_frozen, map(np.asarray, arrays, ("f8", "u4", "u4"))))
+        return Csr(*map(_frozen, map(np.asarray, arrays, ("f8", "u4", "u4"), strict=True)))
     return Csr(*map(_frozen, arrays))
 
 
@@ -230,8 +231,6 @@ def as_table(X: Any) -> Table:
     if not isinstance(X, np.ndarray):
         is_sparse = "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
         if not is_sparse:
-            from .frames import frame_table
-
             if (table := frame_table(X)) is not None:
                 return table
             X = np.asarray(X)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from operator import methodcaller
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,7 @@ class MatrixFrame(Frame):
         self._start([TARGET], self.matrix.shape[0], first_row)
         self._columns[TARGET] = self._checked(TARGET, y)
 
-    def screened(self) -> "Frame":
+    def screened(self) -> Frame:
         """This frame with the column that marks rows with NaN."""
         if _GAPS not in self._columns:
             gaps = _incomplete(self.matrix, refuse_infinity=True, first_row=self.first_row)
@@ -45,7 +44,7 @@ class ArrayDesign:
     recipe: Any = None
     factors: Sequence[Factor] = ()
     terms: Sequence[Term] = ()
-    references: Mapping[str, Level] = MappingProxyType({})
+    references: Mapping[str, Level] = frozendict()
 
     def __init__(self, n_columns: int, target_design: Design) -> None:
         self._target_design = target_design
@@ -58,7 +57,7 @@ class ArrayDesign:
     @classmethod
     def learn(
         cls, chunks: Iterable[Any], *, required: Sequence[str], screen: bool, **options: Any
-    ) -> "ArrayDesign":
+    ) -> ArrayDesign:
         """`chunks` are `MatrixFrame`s, and the options are those of `Design.learn`."""
         widths = set()
 
@@ -96,7 +95,7 @@ class ArrayDesign:
         return {"n_columns": len(self.names), "target_design": self._target_design.to_dict()}
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "ArrayDesign":
+    def from_dict(cls, saved: Mapping[str, Any]) -> ArrayDesign:
         return cls(int(saved["n_columns"]), Design.from_dict(saved["target_design"]))
 
 

@@ -94,7 +94,7 @@ class Design:
         from_file: bool = False,
         screen: bool = True,
         context: Mapping[str, Any] | None = None,
-    ) -> "Design":
+    ) -> Design:
         """Learn from a frame, or from a re-iterable sequence of frames.
 
         To learn from and encode one frame without reading its text twice, wrap it in a `Frame`.
@@ -252,7 +252,7 @@ class Design:
         }
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Design":
+    def from_dict(cls, saved: Mapping[str, Any]) -> Design:
         """The reverse of `to_dict`. Each expression is checked before any of it runs."""
         types = dict(saved["types"])
         if unknown := [kind for kind in types.values() if kind not in get_args(ColumnType)]:

@@ -133,7 +133,7 @@ class Expression(ast.NodeTransformer):
             pd.testing.assert_frame_equal(
                 whole[:half], part, check_dtype=False, check_categorical=False
             )
-        except (AssertionError, ValueError):
+        except AssertionError, ValueError:
             return True
         return False
 

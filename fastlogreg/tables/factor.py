@@ -150,7 +150,7 @@ class Factor:
         return saved | {"suffixes": self.suffixes}
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any], types: Mapping[str, ColumnType]) -> "Factor":
+    def from_dict(cls, saved: Mapping[str, Any], types: Mapping[str, ColumnType]) -> Factor:
         factor = cls(str(saved["name"]), categorical="levels" in saved)
         if "transforms" in saved:
             factor.expression = Expression(factor.name, types, states=list(saved["transforms"]))

@@ -43,7 +43,7 @@ class FileTable:
         self._places = [_Places(part.file.name, part.names) for part in self._parts]
 
     @classmethod
-    def open(cls, paths: Paths, **options: Any) -> "FileTable":
+    def open(cls, paths: Paths, **options: Any) -> FileTable:
         """`options` are the fields of `ReadOptions`."""
         settings = ReadOptions(**options)
         return cls(open_files(paths, settings), settings)

@@ -79,7 +79,7 @@ class Frame:
         self._labels: dict[str, Labels] = {}
         self.names, self.n_rows, self.first_row = list(self._keys), n_rows, first_row
 
-    def with_column(self, name: str, values: Any) -> "Frame":
+    def with_column(self, name: str, values: Any) -> Frame:
         """A view with one column replaced, or added without joining `names`."""
         frame = copy.copy(self)
         frame._columns = {**self._columns, name: self._checked(name, values)}

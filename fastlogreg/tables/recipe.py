@@ -7,6 +7,8 @@ from typing import Any
 
 from .design import Design
 from .frame import Level
+lazy from .files import FileTable, Precedent, ReadOptions, open_files
+lazy from .reading.scan import pa
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?[0-9]+)(?:[.,]0*)?")
 
@@ -28,7 +30,7 @@ class Recipe:
         return asdict(self)
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Recipe":
+    def from_dict(cls, saved: Mapping[str, Any]) -> Recipe:
         recipe = cls(**saved)
         texts = [*recipe.columns, *recipe.not_na, *recipe.ids, *recipe.roles.values()]
         texts += [value for _, value in recipe.na]
@@ -39,8 +41,6 @@ class Recipe:
 
     def table(self, paths: Any, design: Design, options: Any = None) -> Any:
         """A `FileTable`, read with the stored settings beside any `ReadOptions`."""
-        from .files import FileTable, Precedent, ReadOptions, open_files
-
         options = options or ReadOptions()
         options = replace(
             options, na=[*self.na, *options.na], not_na=[*self.not_na, *options.not_na]
@@ -70,7 +70,7 @@ class Spellings:
         return self._exact.get(level) or self._by_key.setdefault(self._key(level), level)
 
     @classmethod
-    def of_design(cls, design: Design) -> dict[str, "Spellings"]:
+    def of_design(cls, design: Design) -> dict[str, Spellings]:
         """For each text column that is a category or the target as it stands."""
         found = {
             factor.column: cls(factor.levels)
@@ -84,8 +84,6 @@ class Spellings:
 
 def respelt(batches: Iterable[Any], spellings: Mapping[str, Spellings]) -> Iterator[Any]:
     """Arrow batches, with one spelling for each level of the text columns named."""
-    from .reading.scan import pa
-
     for batch in batches:
         for name, spell in spellings.items():
             at = batch.schema.get_field_index(name)

@@ -130,7 +130,7 @@ class Survey:
             for frame in started:
                 step(self, frame)
 
-    def _absorb(self, other: "Survey") -> None:
+    def _absorb(self, other: Survey) -> None:
         self.n_rows, self.n_dropped = self.n_rows + other.n_rows, self.n_dropped + other.n_dropped
         for name, theirs in other.counts.items():
             ours = self.counts.setdefault(name, LevelCounts())

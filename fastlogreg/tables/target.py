@@ -30,7 +30,7 @@ class Target:
     @classmethod
     def choose(
         cls, name: str, labels: Sequence[Level], positive: Any = None, base: Any = None
-    ) -> "Target":
+    ) -> Target:
         """Order `labels`, which come sorted, by the user's choices and else by their meaning."""
         labels = list(labels)
         if len(labels) < 2:
@@ -72,7 +72,7 @@ class Target:
         return {"name": self.name, "labels": self.labels, "pooled": self.pooled}
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Target":
+    def from_dict(cls, saved: Mapping[str, Any]) -> Target:
         labels = [plain_level(label) for label in saved["labels"]]
         return cls(str(saved["name"]), labels, bool(saved["pooled"]))
 

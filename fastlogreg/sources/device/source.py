@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, T, profile_of
+from ..base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, profile_of
 from ..excerpt import CopiedRows
 from ..margins import margin_movement
 from ..memory import MemorySource, spread_rows, spread_runs
@@ -65,12 +65,12 @@ class DeviceSource(Source):
         labels, *rest = map(to_host, self._targets(rows))
         return MemorySource(table, labels, self.n_classes, *rest)
 
-    def total(self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
+    def total[T](self, function: Callable[[Any], T], combine: Callable[[T, T], T] = add) -> T:
         """Over copies on the host, a block at a time. A fit needs none of them."""
         spans = self.table.spans(self.n_outputs)
         return reduce(combine, (function(self._on_host(rows)) for rows in spans))
 
-    def sample(self, n_rows: int) -> "DeviceSource":
+    def sample(self, n_rows: int) -> DeviceSource:
         table, xp = self.table, self.table.xp
         most = _SAMPLE_BYTES // (table.X.itemsize * self.n_columns) + 1
         starts, run = spread_runs(self.n_rows, min(n_rows, most))
@@ -95,7 +95,7 @@ class DeviceSource(Source):
         totals = [xp.sum(each if weights is None else each * weights) for each in seen]
         return to_host(xp.stack(totals)).astype(np.float64)
 
-    def reweighted(self, factors: np.ndarray) -> "DeviceSource":
+    def reweighted(self, factors: np.ndarray) -> DeviceSource:
         """With each row's weight multiplied by the factor of its class."""
         table, xp = self.table, self.table.xp
         weights = table.put(factors)[xp.astype(self.labels, xp.int64)]
@@ -140,5 +140,5 @@ class DeviceSource(Source):
             if weights is not None:
                 changes = self.table.xp.where(weights[:, None] > 0, changes, 0.0)
             movement = margin_movement(scores, changes, labels, self.table.xp)
-            widest = Movement(*map(max, widest, movement))
+            widest = Movement(*map(max, widest, movement, strict=True))
         return widest

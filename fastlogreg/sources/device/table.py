@@ -19,7 +19,7 @@ class DeviceTable(Table):
     If its rows were copied from an `origin`, that names any bad cell.
     """
 
-    def __init__(self, X: Any, origin: "DeviceTable | None" = None) -> None:
+    def __init__(self, X: Any, origin: DeviceTable | None = None) -> None:
         self._origin = origin
         self.X, (self.xp, self.device) = plain(X), namespace(X)
         if X.ndim != 2:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
+lazy from sklearn.datasets import load_svmlight_file
 
 from .opening import LocalFile
 
@@ -31,9 +33,6 @@ def is_libsvm(file: LocalFile) -> bool:
 
 
 def read_libsvm(files: Sequence[LocalFile]) -> SparseRows:
-    from scipy import sparse
-    from sklearn.datasets import load_svmlight_file
-
     parts = []
     spellings: dict[float, str] = {}
     for file in files:
