@@ -21,7 +21,7 @@ def fit_estimator(table, problem, _):
 
 
 def search(table, problem, _):
-    model = fastlogreg.LogisticRegressionCV(Cs=problem.Cs, cv=FOLDS, use_legacy_attributes=False)
+    model = fastlogreg.LogisticRegressionCV(Cs=problem.Cs, cv=FOLDS)
     model.fit(table, problem.y)
     return searched(model)._replace(passes=float(model.n_passes_))
 

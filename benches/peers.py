@@ -35,7 +35,7 @@ def fit_sklearn(table, problem, tol, **options):
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(
-        C=problem.C,
+        alpha=1 / problem.C,
         l1_ratio=problem.l1_ratio,
         tol=tol,
         max_iter=MAX_ITER,
@@ -221,7 +221,6 @@ def search_sklearn(table, problem, tol, solver, jobs):
         tol=tol,
         max_iter=MAX_ITER,
         n_jobs=jobs,
-        use_legacy_attributes=False,
     )
     # The cores go either to the folds or to BLAS.
     with joblib.parallel_config("threading"), threadpool_limits(1 if jobs else None):

@@ -12,7 +12,9 @@ from tests.exact import PROMISED_GAP, Problem
 @pytest.mark.parametrize("l1_ratio", [0.0, 0.5])
 def test_the_gap_tells_an_optimum_from_a_near_miss(n_classes, l1_ratio):
     X, y = sample(200, 5, n_classes)
-    peer = LogisticRegression(C=0.1, l1_ratio=l1_ratio, solver="saga", tol=1e-12, max_iter=10_000)
+    peer = LogisticRegression(
+        alpha=10, l1_ratio=l1_ratio, solver="saga", tol=1e-12, max_iter=10_000
+    )
     peer.set_params(random_state=0).fit(X, y)
     problem = Problem(X, y, l2=10 * (1 - l1_ratio), l1=10 * l1_ratio)
     assert problem.gap(peer.coef_, peer.intercept_) < 1e-12

@@ -1,6 +1,5 @@
 """The estimator that chooses its penalty by cross-validation."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from ..status import Status
 from .classifier import LinearClassifier
 from .elsewhere import place_results
 from .folds import custom_scorer, fold_of, log_loss_scorer, with_offsets
-from .inputs import checked_weights, training_set
+from .inputs import training_set
 from .outcome import warn_unless_converged
 from .path import fit_each
 from .settings import (
@@ -26,9 +25,10 @@ from .settings import (
     UNSET,
     PenaltyFamily,
     check_common,
-    checked_strengths,
+    inverse,
     mixing,
     require,
+    searched_Cs,
     solver_options,
 )
 
@@ -40,6 +40,8 @@ class LogisticRegressionCV(LinearClassifier):
     ----------
     Cs : int or list of float, default=10
         The values of C to try; a number spaces that many from 1e-4 to 1e4.
+    alphas : int or list of float, optional
+        The same, as values of `1 / C`. Give one of the two.
     l1_ratios : list of float, optional
         The shares of L1 to try. By default, 0 alone.
     cv : int, splitter or list of (train, test), optional
@@ -48,9 +50,9 @@ class LogisticRegressionCV(LinearClassifier):
         By default, folds are scored by log loss, and `score` gives the accuracy.
     refit : bool, default=True
         Fit all rows with the best penalty. If False, average each fold's best fit.
-    use_legacy_attributes : bool, default=True
-        Shape `C_`, `l1_ratio_`, `scores_`, `coefs_paths_` and `n_iter_` as scikit-learn does.
-        If False, the first two are numbers and the rest are indexed `[fold, l1_ratio, C]`.
+    use_legacy_attributes : bool, default=False
+        `C_` and `l1_ratio_` are numbers, and `scores_`, `coefs_paths_` and `n_iter_` are indexed
+        `[fold, l1_ratio, C]`. If True, they are shaped by class, as before scikit-learn 1.10.
 
     The other parameters and attributes are those of `LogisticRegression`.
     """
@@ -59,6 +61,7 @@ class LogisticRegressionCV(LinearClassifier):
         self,
         *,
         Cs: Any = 10,
+        alphas: Any = None,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -74,11 +77,12 @@ class LogisticRegressionCV(LinearClassifier):
         refit: bool = True,
         intercept_scaling: float = 1.0,
         random_state: Any = None,
-        use_legacy_attributes: bool = True,
+        use_legacy_attributes: bool = False,
         penalty_factor: Any = None,
         bounds: Any = None,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -112,7 +116,7 @@ class LogisticRegressionCV(LinearClassifier):
             if not isinstance(source, MemorySource):
                 raise TypeError("Cross-validation needs X as an array, sparse matrix or table.")
             family = PenaltyFamily(source, self.penalty_factor, self.bounds)
-            folds = self._folds(X, source, checked_weights(sample_weight, source.n_rows), params)
+            folds = self._folds(X, source, params)
             fits: list[Solution] = []
             scores: list[float] = []
             self.n_passes_ = 0.0
@@ -134,13 +138,16 @@ class LogisticRegressionCV(LinearClassifier):
             by_ratio, by_C = self._best(table)
             chosen = coefs[np.arange(len(folds)), by_ratio, by_C].mean(axis=0)
             C, ratio = float(Cs[by_C].mean()), float(ratios[by_ratio].mean())
+            if self.alphas is not None:  # the folds' choices are averaged as they were given
+                C = float(inverse(inverse(Cs[by_C]).mean()))
             self.coef_, self.intercept_ = chosen[:, :-1].copy(), chosen[:, -1].copy()
             if self.refit:
                 final = solve(source, family.at(C, ratio), start=chosen, **options)
                 self.coef_, self.intercept_ = final.coef, final.intercept
                 self.n_passes_ += float(final.passes)
                 fits.append(final)
-        self.Cs_, self.l1_ratios_ = Cs, ratios
+        self.Cs_, self.l1_ratios_, self.solver_ = Cs, ratios, "auto"
+        self.alphas_, self.alpha_ = inverse(Cs), float(inverse(C))
         self._store_search(C, ratio, table, coefs, iterations)
         self.converged_ = all(fit.status is Status.CONVERGED for fit in fits)
         warn_unless_converged(fits, source, getattr(self, "feature_names_in_", None))
@@ -149,19 +156,15 @@ class LogisticRegressionCV(LinearClassifier):
 
     def _grid(self) -> tuple[np.ndarray, np.ndarray]:
         require(self.penalty is not None, "penalty", None, "'l1', 'l2' or 'elasticnet'")
-        counted = isinstance(self.Cs, Integral) and int(self.Cs) > 0
-        Cs = np.logspace(-4, 4, self.Cs) if counted else checked_strengths(self.Cs)
-        ratios = self.l1_ratios
+        Cs, ratios = searched_Cs(self.Cs, self.alphas), self.l1_ratios
         if ratios is None or self.penalty in ("l1", "l2"):
             ratios = [None]
         require(np.ndim(ratios) == 1 and len(ratios), "l1_ratios", ratios, "a list of shares")
         return Cs, np.array([mixing(self.penalty, ratio) for ratio in ratios])
 
-    def _folds(
-        self, X: Any, source: MemorySource, weights: np.ndarray | None, params: dict[str, Any]
-    ) -> list[tuple[Any, Any]]:
+    def _folds(self, X: Any, source: MemorySource, params: dict[str, Any]) -> list[tuple[Any, Any]]:
         """Each fold's training rows, and a function that makes its scorer."""
-        weighted = {} if weights is None else {"sample_weight": weights}
+        weighted = {} if source.weights is None else {"sample_weight": source.weights}
         for_splitter, for_scorer = {}, weighted
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **weighted, **params)
@@ -175,7 +178,7 @@ class LogisticRegressionCV(LinearClassifier):
 
         def scorer_for(test: Any) -> Any:
             if self.scoring is None:
-                return lambda: log_loss_scorer(source, test, weights)
+                return lambda: log_loss_scorer(source, test)
             data = X, y, source.offsets
             return lambda: custom_scorer(self._scorer(), self, data, test, for_scorer)
 

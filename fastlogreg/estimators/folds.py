@@ -32,14 +32,11 @@ def fold_of(source: MemorySource, indices: Any) -> MemorySource:
     )
 
 
-def log_loss_scorer(source: MemorySource, test: Any, sample_weight: np.ndarray | None) -> Scorer:
-    """Minus the mean log loss. As in scikit-learn, class weights do not count in a score."""
-    whole = MemorySource(
-        source.table, source.labels, source.n_classes, sample_weight, source.offsets
-    )
-    plain = fold_of(whole, test)
-    weight = plain.class_weights.sum()
-    return lambda fit: -plain.evaluate(fit.centred, fit.centre).loss / weight
+def log_loss_scorer(source: MemorySource, test: Any) -> Scorer:
+    """Minus the mean log loss. As in scikit-learn, class weights count in a score."""
+    held_out = fold_of(source, test)
+    weight = held_out.class_weights.sum()
+    return lambda fit: -held_out.evaluate(fit.centred, fit.centre).loss / weight
 
 
 class _OffsetModel(LinearClassifier):

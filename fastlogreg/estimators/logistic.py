@@ -19,7 +19,15 @@ from .classifier import LinearClassifier
 from .elsewhere import place_results
 from .inputs import dense_coef, training_set
 from .outcome import warn_unless_converged
-from .settings import EXACT_SOLVERS, UNSET, PenaltyFamily, check_common, mixing, solver_options
+from .settings import (
+    EXACT_SOLVERS,
+    UNSET,
+    PenaltyFamily,
+    check_common,
+    chosen_C,
+    mixing,
+    solver_options,
+)
 
 SOLVERS = (*EXACT_SOLVERS, "sgd")
 
@@ -33,9 +41,11 @@ class LogisticRegression(LinearClassifier):
     Parameters
     ----------
     penalty : {"l1", "l2", "elasticnet"} or None, optional
-        If set, it overrides `l1_ratio`; None overrides `C` too.
+        If set, it overrides `l1_ratio`; None overrides `C` and `alpha` too.
     C : float, default=1.0
         The inverse strength of the penalty; `np.inf` for none.
+    alpha : float, optional
+        The strength of the penalty, `1 / C`. Give one of the two.
     l1_ratio : float, default=0.0
         The share of L1 in the penalty.
     tol : float, default=1e-4
@@ -62,7 +72,7 @@ class LogisticRegression(LinearClassifier):
 
     Attributes
     ----------
-    coef_, intercept_, classes_, n_features_in_, feature_names_in_, n_iter_
+    coef_, intercept_, classes_, n_features_in_, feature_names_in_, n_iter_, solver_
         As in scikit-learn.
     n_passes_ : float
         Reads of the data, with samples counted by their share.
@@ -75,6 +85,7 @@ class LogisticRegression(LinearClassifier):
         penalty: str | None = UNSET,
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-4,
@@ -92,6 +103,7 @@ class LogisticRegression(LinearClassifier):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -130,6 +142,7 @@ class LogisticRegression(LinearClassifier):
         self.classes_, self.coef_, self.intercept_ = classes, solution.coef, solution.intercept
         self.n_iter_ = np.array([min(solution.iterations, self.max_iter)], np.int32)
         self.n_passes_ = float(solution.passes)
+        self.solver_ = "sgd" if self.solver == "sgd" else "auto"
         self.converged_ = solution.status is Status.CONVERGED
         self._step_state = new_state(source.n_rows, float(source.class_weights.sum()))
         warn_unless_converged([solution], source, getattr(self, "feature_names_in_", None))
@@ -158,13 +171,13 @@ class LogisticRegression(LinearClassifier):
             coef[:, -1].copy(),
         )
         self.n_iter_, self.n_passes_, self.converged_ = np.ones(1, np.int32), LEARN_PASSES, False
-        self._step_state = state
+        self._step_state, self.solver_ = state, "sgd"
         place_results(self, X, y)
         return self
 
     def _penalty(self, source: Source) -> Penalty:
         family = PenaltyFamily(source, self.penalty_factor, self.bounds)
-        C = math.inf if self.penalty is None else self.C
+        C = math.inf if self.penalty is None else chosen_C(self.C, self.alpha)
         return family.at(C, mixing(self.penalty, self.l1_ratio))
 
     def _last_coef(self, source: Source) -> np.ndarray | None:

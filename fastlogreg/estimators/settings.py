@@ -11,7 +11,10 @@ from ..solvers.solve import DEFAULT_TOL
 from ..sources.base import Source
 
 # scikit-learn's names all mean "auto".
-EXACT_SOLVERS = ("auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+EXACT_SOLVERS = (
+    *("auto", "lbfgs", "liblinear", "sag", "saga"),
+    *("newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"),
+)
 UNSET = "deprecated"  # scikit-learn's default for `penalty`
 
 
@@ -56,6 +59,36 @@ def checked_strengths(Cs: Any) -> np.ndarray:
     valid = values.ndim == 1 and values.size and (values > 0).all()
     require(valid, "Cs", Cs, "a positive integer or a list of positive numbers")
     return values
+
+
+def inverse(strengths: Any) -> Any:
+    """From `alpha` to `C`, or back."""
+    with np.errstate(divide="ignore"):
+        return 1 / np.abs(strengths, dtype=np.float64)  # -0.0 is no penalty, too
+
+
+def chosen_C(C: Any, alpha: Any) -> Any:
+    if alpha is None:
+        return C
+    require(isinstance(C, Real) and C == 1, "C", C, "left at its default when 'alpha' is set")
+    valid = isinstance(alpha, Real) and 0 <= float(alpha) < math.inf
+    require(valid, "alpha", alpha, "finite and at least 0")
+    return inverse(alpha)
+
+
+def searched_Cs(Cs: Any, alphas: Any) -> np.ndarray:
+    given = Cs if alphas is None else alphas
+    if alphas is not None:
+        is_default = isinstance(Cs, Integral) and Cs == 10
+        require(is_default, "Cs", Cs, "left at its default when 'alphas' is set")
+    if isinstance(given, Integral) and int(given) > 0:
+        return np.logspace(-4, 4, int(given))
+    if alphas is None:
+        return checked_strengths(Cs)
+    values = np.array(alphas, np.float64)
+    valid = values.ndim == 1 and values.size and ((values >= 0) & np.isfinite(values)).all()
+    require(valid, "alphas", alphas, "a positive integer, or finite numbers, none negative")
+    return inverse(values)
 
 
 class PenaltyFamily:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 _ATTRIBUTES = (
     *("classes_", "coef_", "intercept_", "n_features_in_", "feature_names_in_"),
     *("n_iter_", "n_passes_", "converged_", "C_", "Cs_", "l1_ratio_", "l1_ratios_", "scores_"),
+    *("alpha_", "alphas_", "solver_"),
 )
 _ARRAY_KINDS = "biufUO"
 

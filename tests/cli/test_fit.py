@@ -104,7 +104,7 @@ def test_a_penalty_is_on_standardised_numbers_and_every_level(shell, data, targe
     scale = numbers.std(ddof=0)
     other = "city" if target == "y" else "y"
     X = pd.concat([(numbers - numbers.mean()) / scale, pd.get_dummies(data[other])], axis=1)
-    peer = LogisticRegression(C=0.1, l1_ratio=ratio, solver="saga", tol=1e-10, max_iter=10_000)
+    peer = LogisticRegression(alpha=10, l1_ratio=ratio, solver="saga", tol=1e-10, max_iter=10_000)
     peer.fit(X, data[target])
     prefix = "" if target == "y" else "Rome:"
     coef = peer.coef_[-1, :2] / scale

@@ -2,14 +2,7 @@
 
 import numpy as np
 import pandas as pd
-import pytest
-import sklearn
 from scipy import sparse
-
-as_in_1_9 = pytest.mark.skipif(
-    not sklearn.__version__.startswith("1.9."),
-    reason="the interface is scikit-learn 1.9's, and later releases changed this part",
-)
 
 STORAGES = {
     "C": np.ascontiguousarray,

@@ -62,7 +62,7 @@ class TestFrames:
     def test_search_with_a_scorer(self, make):
         tables = make(COLUMNS), np.column_stack(list(COLUMNS.values()))
         searches = (LogisticRegressionCV(Cs=2, scoring="roc_auc").fit(each, y) for each in tables)
-        np.testing.assert_allclose(*(search.scores_[1] for search in searches))
+        np.testing.assert_allclose(*(search.scores_ for search in searches))
 
     @pytest.mark.parametrize("value", [1, 1.5, True])
     def test_a_missing_value_is_named(self, make, value):

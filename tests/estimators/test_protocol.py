@@ -21,7 +21,6 @@ from sklearn.utils.estimator_checks import (
 )
 
 from fastlogreg import LogisticRegression, LogisticRegressionCV
-from tests.estimators.samples import as_in_1_9
 
 ESTIMATORS = [LogisticRegression, LogisticRegressionCV]
 
@@ -43,17 +42,46 @@ def test_column_names_are_held_to(kind):
     check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
-@as_in_1_9
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_every_parameter_of_scikit_learn_is_accepted(kind):
     theirs = getattr(linear_model, kind.__name__)().get_params()
-    assert set(kind().get_params()) - set(theirs) == {"penalty_factor", "bounds"}
-    assert set(theirs) <= set(kind().get_params())
+    assert {*theirs, "penalty"} <= set(kind().get_params())
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_every_solver_name_of_scikit_learn_is_accepted(kind, data):
+    (names,) = getattr(linear_model, kind.__name__)._parameter_constraints["solver"]
+    expected = kind().fit(*data).coef_
+    for name in names.options:
+        np.testing.assert_array_equal(kind(solver=name).fit(*data).coef_, expected)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.25, 40])
+def test_alpha_is_that_of_scikit_learn(alpha, data):
+    theirs = linear_model.LogisticRegression(alpha=alpha, solver="newton-cholesky", tol=1e-12)
+    ours = LogisticRegression(alpha=alpha, tol=1e-8).fit(*data)
+    np.testing.assert_allclose(ours.coef_, theirs.fit(*data).coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (LogisticRegression(alpha=2, C=3), "'C' .* when 'alpha' is set"),
+        (LogisticRegression(alpha=-1), "'alpha' .* at least 0"),
+        (LogisticRegression(alpha=np.inf), "'alpha' .* finite"),
+        (LogisticRegressionCV(alphas=3, Cs=[1, 2]), "'Cs' .* when 'alphas' is set"),
+        (LogisticRegressionCV(alphas=[1, -1]), "'alphas' .* none negative"),
+        (LogisticRegressionCV(alphas=0), "'alphas' .* positive integer"),
+    ],
+)
+def test_a_strength_is_given_once_and_in_range(model, cause, data):
+    with pytest.raises(ValueError, match=cause):
+        model.fit(*data)
 
 
 def test_grid_search_over_a_pipeline_agrees_with_scikit_learn(data):
     def search(model):
-        grid = {"logisticregression__C": [0.001, 0.1, 10]}
+        grid = {"logisticregression__alpha": [0.001, 0.1, 10]}
         pipeline = make_pipeline(StandardScaler(), model)
         return GridSearchCV(pipeline, grid, scoring="neg_log_loss").fit(*data).cv_results_
 
@@ -83,7 +111,7 @@ def test_metadata_is_routed(data):
     direct = LogisticRegression().fit(X[train], y[train], offset=offset[train])
     assert routed["test_score"][0] == direct.score(X[test], y[test], offset=offset[test])
     explicit = LogisticRegressionCV(Cs=3, cv=folds).fit(X, y)
-    np.testing.assert_array_equal(search.scores_[1], explicit.scores_[1])
+    np.testing.assert_array_equal(search.scores_, explicit.scores_)
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -7,14 +7,14 @@ from sklearn.metrics import brier_score_loss, log_loss
 from sklearn.model_selection import KFold
 
 from fastlogreg import LogisticRegression, LogisticRegressionCV, regularization_path
-from tests.estimators.samples import STORAGES, as_in_1_9, sample, weights_of
+from tests.estimators.samples import STORAGES, sample, weights_of
 from tests.exact import PROMISED_GAP, Problem
 
 CS = [0.003, 0.1, 3.0]
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize("legacy", [pytest.param(True, marks=as_in_1_9), False])
+@pytest.mark.parametrize("legacy", [True, False])
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
     "settings",
@@ -23,20 +23,25 @@ CS = [0.003, 0.1, 3.0]
         {"scoring": "roc_auc_ovr"},
         {"refit": False},
         {"fit_intercept": False},
-        pytest.param({"class_weight": {0: 3.0}}, marks=as_in_1_9),
-        {"l1_ratios": [0.0]},
+        {"class_weight": {0: 3.0}},
+        {"class_weight": {0: 3.0}, "scoring": "accuracy"},
+        {"alphas": [300, 10, 0.3]},
+        {"alphas": [300, 30, 10, 3, 0.3], "refit": False},
+        {"alphas": 4},
     ],
     ids=str,
 )
 def test_search_agrees_with_scikit_learn(settings, n_classes, legacy):
     X, y = sample(240, 6, n_classes)
-    settings = {"Cs": CS, "cv": 3, "use_legacy_attributes": legacy} | settings
+    settings = settings | {"cv": 3} | ({} if "alphas" in settings else {"Cs": CS})
+    settings |= {"use_legacy_attributes": True, "l1_ratios": [0.0]} if legacy else {}
     ours = LogisticRegressionCV(**settings).fit(X, y)
     exact = {"scoring": "neg_log_loss", "solver": "newton-cholesky", "tol": 1e-12}
     theirs = linear_model.LogisticRegressionCV(**exact | settings).fit(X, y)
     np.testing.assert_allclose(weights_of(ours), weights_of(theirs), atol=1e-6)
     assert ours.n_iter_.shape == theirs.n_iter_.shape
-    for name in "C_", "Cs_", "scores_", "coefs_paths_":
+    assert ours.alpha_ == pytest.approx(np.ravel(theirs.alpha_)[0])
+    for name in "C_", "Cs_", "alphas_", "scores_", "coefs_paths_":
         found, expected = getattr(ours, name), getattr(theirs, name)
         if isinstance(expected, dict):
             assert list(found) == list(expected)
@@ -53,9 +58,9 @@ def test_search_is_a_loop_over_single_fits(scoring, storage, n_classes):
     weights, offset = rng.random(240), rng.normal(size=240 if n_classes == 2 else (240, 3))
     shared = {"penalty_factor": [0, 1, 1, 2, 1, 1], "bounds": (-0.4, None)}
     folds, ratios = list(KFold(3, shuffle=True, random_state=0).split(X)), [0.2, 1.0]
-    search = LogisticRegressionCV(
-        Cs=CS, l1_ratios=ratios, cv=folds, scoring=scoring, use_legacy_attributes=False, **shared
-    ).fit(STORAGES[storage](X), y, weights, offset)
+    search = LogisticRegressionCV(Cs=CS, l1_ratios=ratios, cv=folds, scoring=scoring, **shared).fit(
+        STORAGES[storage](X), y, weights, offset
+    )
 
     def single(C, ratio, rows):
         model = LogisticRegression(C=C, l1_ratio=ratio, **shared)
@@ -80,14 +85,14 @@ def test_a_function_scores_the_folds_and_the_model():
     X, y = sample(240, 6)
     search = LogisticRegressionCV(Cs=CS, cv=KFold(3), scoring=scorer).fit(X, y)
     first_fold = LogisticRegression(C=CS[1]).fit(X[80:], y[80:])
-    assert search.scores_[1][0, 1] == pytest.approx(scorer(first_fold, X[:80], y[:80]))
+    assert search.scores_[0, 0, 1] == pytest.approx(scorer(first_fold, X[:80], y[:80]))
     assert search.score(X, y) == scorer(search, X, y)
 
 
 @pytest.mark.parametrize("scoring", ["f1", "neg_brier_score", "average_precision"])
 def test_a_scorer_takes_the_second_class_as_the_event(scoring):
     X, y = sample(240, 6)
-    search = LogisticRegressionCV(Cs=CS, cv=3, scoring=scoring, use_legacy_attributes=False)
+    search = LogisticRegressionCV(Cs=CS, cv=3, scoring=scoring)
     expected = search.fit(X, y).scores_
     np.testing.assert_array_equal(search.fit(X, np.array(["no", "yes"])[y]).scores_, expected)
 
@@ -107,7 +112,7 @@ def test_a_class_that_is_missing_from_a_fold(n_classes, scoring):
     X, y = sample(120, 4)
     y = y * (n_classes - 2)
     y[50] = n_classes - 1
-    search = LogisticRegressionCV(Cs=CS, scoring=scoring, use_legacy_attributes=False).fit(X, y)
+    search = LogisticRegressionCV(Cs=CS, scoring=scoring).fit(X, y)
     assert np.isfinite(search.scores_).all()
     assert search.predict_proba(X).shape == (120, n_classes)
     single = LogisticRegression(C=search.C_).fit(X, y)
