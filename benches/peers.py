@@ -160,6 +160,8 @@ PEERS = {
     peer.name: peer
     for peer in [
         sklearn_peer("newton-cholesky", 1e-2, smooth, narrow),
+        sklearn_peer("newton-cd-gram", 1e-2, narrow),
+        sklearn_peer("newton-cd", 1e-2),
         sklearn_peer("newton-cg", 1e-3, smooth),
         sklearn_peer("lbfgs", 1e-3, smooth),
         Entrant(
@@ -196,7 +198,7 @@ def peers_for(problem, likely=()):
     """The peers that can state `problem`: those in `likely`, then the usual winners of its kind."""
     rows, columns = problem.X.shape
     if not smooth(problem):
-        usual = ["cyanure", "skglm", "liblinear", "glum", "saga"]
+        usual = ["cyanure", "skglm", "liblinear", "newton-cd", "glum", "saga"]
     elif problem.is_sparse and columns > rows and binary(problem):
         usual = ["newton-cg", "snapml", "liblinear-dual", "liblinear", "cyanure"]
     elif problem.is_sparse:

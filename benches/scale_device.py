@@ -1,7 +1,7 @@
 """All that needs a GPU, in one command: python -m benches.scale_device
 
 It runs the tests of the device source, races PyTorch's L-BFGS on the same card, and times one pass
-beside a plain sum of the same bytes. With --small it runs the last two on CPU tensors.
+beside the card's bandwidth. With --small it runs the last two on CPU tensors.
 """
 
 import argparse
@@ -84,10 +84,13 @@ def main():
     source = device.DeviceSource(device.DeviceTable(X), host_y)
     origin = np.zeros((1, COLUMNS + 1)), np.zeros(COLUMNS)
     (one_pass, _), (plain, _) = timed(torch, lambda: source.evaluate(*origin)), timed(torch, X.sum)
-    print(
-        f"a pass: {host_X.nbytes / one_pass / 1e9:.0f} GB/s, "
-        f"{plain / one_pass:.0%} of a plain sum's (target {BANDWIDTH_TARGET:.0%})"
-    )
+    rate, kind = host_X.nbytes / one_pass, "fused" if source.fused else "array API"
+    print(f"a pass ({kind}): {rate / 1e9:.0f} GB/s, {plain / one_pass:.0%} of a plain sum's")
+    if not small:
+        card = torch.cuda.get_device_properties(X.device)
+        # The clock is in kHz and the bus in bits, with two transfers a cycle.
+        peak = 2 * 1000 * card.memory_clock_rate * card.memory_bus_width / 8
+        print(f"{rate / peak:.0%} of the card's bandwidth (target {BANDWIDTH_TARGET:.0%})")
 
 
 if __name__ == "__main__":
