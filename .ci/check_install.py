@@ -17,7 +17,7 @@ assert (package / "py.typed").exists()
 
 table = np.genfromtxt(flights, delimiter=",", names=True, usecols=["hour", "distance", "late"])
 X, y = np.column_stack([table["hour"], table["distance"]]), table["late"]
-expected = linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(X, y)
+expected = linear_model.LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12).fit(X, y)
 model = fastlogreg.LogisticRegression(C=np.inf).fit(X, y)
 assert model.converged_
 np.testing.assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-5)
