@@ -137,9 +137,9 @@ class LogisticRegressionCV(LinearClassifier):
 
             by_ratio, by_C = self._best(table)
             chosen = coefs[np.arange(len(folds)), by_ratio, by_C].mean(axis=0)
-            C, ratio = float(Cs[by_C].mean()), float(ratios[by_ratio].mean())
-            if self.alphas is not None:  # the folds' choices are averaged as they were given
-                C = float(inverse(inverse(Cs[by_C]).mean()))
+            # The folds' choices are averaged as they were given: as C or as alpha.
+            best, ratio = Cs[by_C], float(ratios[by_ratio].mean())
+            C = float(best.mean() if self.alphas is None else inverse(inverse(best).mean()))
             self.coef_, self.intercept_ = chosen[:, :-1].copy(), chosen[:, -1].copy()
             if self.refit:
                 final = solve(source, family.at(C, ratio), start=chosen, **options)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-lazy from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import _safe_indexing, indexable  # both are documented as public
 
 from ..solvers.solution import Solution
 from ..sources.memory import MemorySource

@@ -154,7 +154,7 @@ class Source(ABC):
         return self.total(methodcaller("evaluate", coef, centre, request))
 
     def movement(self, coef: np.ndarray, step: np.ndarray, centre: np.ndarray | None) -> Movement:
-        return self.total(methodcaller("movement", coef, step, centre), _widest)
+        return self.total(methodcaller("movement", coef, step, centre), wider)
 
     def check_values(self) -> None:
         """Raise a ValueError that names a cell which is not finite or is too large, if any is."""
@@ -167,7 +167,7 @@ class Source(ABC):
         return whole_hessian(blocks, self.n_outputs)
 
 
-def _widest(a: Movement, b: Movement) -> Movement:
+def wider(a: Movement, b: Movement) -> Movement:
     return Movement(*map(max, a, b, strict=True))
 
 

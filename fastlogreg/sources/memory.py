@@ -13,7 +13,7 @@ from ..kernels.simd import aligned_zeros
 from ..kernels.threads import Spans, map_pieces
 from ..kernels.tiles import ONES, Rows, describe
 from . import costs
-from .base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, profile_of
+from .base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, profile_of, wider
 from .gathering import Gathering
 from .margins import margin_movement
 from .shifting import shifted
@@ -188,7 +188,7 @@ class MemorySource(Source):
             movement = margin_movement(
                 scores[:, :n_outputs], scores[:, n_outputs:], self.labels[rows]
             )
-            widest = Movement(*map(max, widest, movement, strict=True))
+            widest = wider(widest, movement)
         return widest
 
     def check_values(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, profile_of
+from ..base import PROFILE_ROWS, Movement, Profile, Request, Source, Sums, profile_of, wider
 from ..excerpt import CopiedRows
 from ..margins import margin_movement
 from ..memory import MemorySource, spread_rows, spread_runs
@@ -140,5 +140,5 @@ class DeviceSource(Source):
             if weights is not None:
                 changes = self.table.xp.where(weights[:, None] > 0, changes, 0.0)
             movement = margin_movement(scores, changes, labels, self.table.xp)
-            widest = Movement(*map(max, widest, movement, strict=True))
+            widest = wider(widest, movement)
         return widest
