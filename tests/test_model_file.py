@@ -51,7 +51,7 @@ def test_logit_predicts_the_same_bits(data, path, formula, options):
     [
         (LogisticRegression(C=np.inf), "y"),
         (LogisticRegression(class_weight={"u": 2}, bounds=(np.array([-np.inf, 0]), None)), "c"),
-        (LogisticRegressionCV(Cs=3, cv=2), "y"),
+        (LogisticRegressionCV(Cs=3, cv=2, use_legacy_attributes=True), "y"),
         (LogisticRegressionCV(Cs=[0.1, 1], l1_ratios=(0.5,)), "c"),
     ],
 )

@@ -45,7 +45,8 @@ def test_column_names_are_held_to(kind):
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_every_parameter_of_scikit_learn_is_accepted(kind):
     theirs = getattr(linear_model, kind.__name__)().get_params()
-    assert {*theirs, "penalty"} <= set(kind().get_params())
+    dropped = {"penalty", "n_jobs"}  # scikit-learn 1.9 had these
+    assert set(kind().get_params()) == {*theirs, *dropped, "penalty_factor", "bounds"}
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

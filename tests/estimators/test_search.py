@@ -87,6 +87,8 @@ def test_a_function_scores_the_folds_and_the_model():
     first_fold = LogisticRegression(C=CS[1]).fit(X[80:], y[80:])
     assert search.scores_[0, 0, 1] == pytest.approx(scorer(first_fold, X[:80], y[:80]))
     assert search.score(X, y) == scorer(search, X, y)
+    by_class = search.set_params(use_legacy_attributes=True).fit(X, y).scores_
+    assert by_class[1][0, 1] == pytest.approx(scorer(first_fold, X[:80], y[:80]))
 
 
 @pytest.mark.parametrize("scoring", ["f1", "neg_brier_score", "average_precision"])
